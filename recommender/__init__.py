@@ -1,0 +1,1 @@
+"""The recommender as a library: no Kafka, Redis or sockets."""

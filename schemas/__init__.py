@@ -1,0 +1,1 @@
+"""What crosses a process boundary: events, products, lists, settings, topic and key names."""

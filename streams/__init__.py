@@ -1,0 +1,1 @@
+"""Kafka and Redis: topics, the Faust agents, the session store and replay."""

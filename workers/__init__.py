@@ -1,0 +1,1 @@
+"""The long-running processes beside the session agents: scorer, gateway and trainer."""
