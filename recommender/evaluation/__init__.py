@@ -1,0 +1,1 @@
+"""Measures lists against what visitors went on to do."""

@@ -1,0 +1,1 @@
+"""Splits sessions between arms, and says whether an arm helped."""
