@@ -1,0 +1,26 @@
+"""Reads any shop's export into two frames of one normal form: events and a catalog."""
+
+from recommender.logs.columns import CATALOG, EVENTS
+from recommender.logs.frames import (
+    catalog_frame,
+    events_frame,
+    iter_events,
+    iter_products,
+    iter_sessions,
+)
+from recommender.logs.log import Log
+from recommender.logs.order import in_order
+from recommender.logs.read import read_log
+
+__all__ = [
+    "CATALOG",
+    "EVENTS",
+    "Log",
+    "catalog_frame",
+    "events_frame",
+    "in_order",
+    "iter_events",
+    "iter_products",
+    "iter_sessions",
+    "read_log",
+]

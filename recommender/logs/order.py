@@ -1,0 +1,82 @@
+"""The normal form of events and catalogs, which the order of rows in a file does not change."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from recommender.logs.columns import CATALOG, EVENTS, complete
+
+SLICE_ROWS = 1_000_000
+"""Sorting whole sessions a slice at a time keeps time linear and the working memory small."""
+
+
+def in_order(events: pl.DataFrame) -> pl.DataFrame:
+    """Merge duplicates, and sort sessions by first time and id, and a session's rows by time."""
+    if events.is_empty():
+        return EVENTS.to_frame()
+    used = [c.name for c in events if c.name == "sku" or c.null_count() < events.height]
+    events = events.select(used)
+    slices = [_sorted(events[part["row"]].with_columns(part["session"])) for part in _session_slices(events)]
+    return complete(pl.concat(slices), EVENTS)
+
+
+def one_row_a_sku(products: pl.DataFrame) -> pl.DataFrame:
+    """Sort by SKU. Where a SKU has several rows, each field takes its last value."""
+    if products.height and products["sku"].n_unique() < products.height:
+        products = products.group_by("sku").agg(pl.all().drop_nulls().last())
+    return complete(products, CATALOG).with_columns(pl.col("available").fill_null(True)).sort("sku")
+
+
+def _session_slices(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Row numbers with their session's place in the order, cut between sessions."""
+    sessions = (
+        events.group_by("session_id")
+        .agg(pl.col("timestamp").min())
+        .sort("timestamp", "session_id")
+        .select("session_id", session=pl.int_range(pl.len(), dtype=pl.UInt32))
+    )
+    rows = (
+        events.lazy()
+        .select("session_id")
+        .with_row_index("row")
+        .join(sessions.lazy(), on="session_id")
+        .select("row", "session")
+        .collect()
+        .sort("session")
+    )
+    start = 0
+    while start < rows.height:
+        last = rows["session"][min(start + SLICE_ROWS, rows.height) - 1]
+        end = rows["session"].search_sorted(last, "right")
+        yield rows[start:end]
+        start = end
+
+
+def _sorted(events: pl.DataFrame) -> pl.DataFrame:
+    place = ["session", "timestamp", "type"]
+    events = events.sort(place).with_columns(run=pl.struct(place).rle_id())
+    tied = (pl.col("run") == pl.col("run").shift(1)) | (pl.col("run") == pl.col("run").shift(-1))
+    tied = tied.fill_null(False)
+    ties = events.filter(tied)
+    if ties.height:
+        events = events.filter(~tied).merge_sorted(_merged(ties), "run")
+    return events.drop("session", "run")
+
+
+def _merged(ties: pl.DataFrame) -> pl.DataFrame:
+    """Merge the rows that a session would count once: same product, same search or same page."""
+    text = [name for name in ("sku", "query", "url", "user_id") if name in ties]
+    rows = complete(ties.with_columns(pl.col(text).cast(pl.String)), EVENTS).with_columns(ties["run"])
+    is_page = (pl.col("type") == "page") | pl.col("sku").is_null()
+    key = ["run", "sku", "query", "page", "query_vector"]
+    return (
+        rows.with_columns(ties["session"], page=pl.when(is_page).then("url"))
+        .group_by(key)
+        .agg(
+            pl.col("session", "session_id", "timestamp", "type").first(),
+            pl.col("url", "user_id", "price", "quantity").max(),
+        )
+        .sort(key)
+        .select(ties.columns)
+        .cast(ties.schema)
+    )
