@@ -31,3 +31,4 @@ class Event(Struct, omit_defaults=True, gc=False):
     url: Text | None = None
     price: Amount | None = None
     quantity: Amount | None = None
+    source: Id | None = None
