@@ -80,7 +80,7 @@ def present(
 ) -> Recommendations:
     """A stored list as it may be shown at this moment."""
     items = deliver(
-        ranked.ranking, catalog, rules, options, holds(ranked), refill=ranked.trigger != "welcome"
+        ranked.ranking, catalog, rules, options, holds(ranked, rules), refill=ranked.trigger != "welcome"
     )
     return Recommendations(
         ranked.session_id,
@@ -94,8 +94,10 @@ def present(
     )
 
 
-def holds(ranked: RankedList) -> Mapping[str, int]:
-    """The list's reservations, unless they have expired."""
+def holds(ranked: RankedList, rules: RuleSettings) -> Mapping[str, int] | None:
+    """The list's reservations, unless they have expired. None if the shop reserves nothing."""
+    if not rules.hold_seconds:
+        return None
     return ranked.held if ranked.held and time() * 1000 < ranked.held_until else {}
 
 

@@ -1,42 +1,56 @@
 """Each session's latest list in Redis. The newest revision wins, and is published as it is stored."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec import msgpack
-from redis.asyncio import Redis, RedisCluster
+from redis.asyncio.client import Pipeline
+from redis.asyncio.cluster import ClusterPipeline
 
 from schemas.delivery import RankedList
+from schemas.names import Names
+from streams.clients import AnyRedis
 
-# One key a call, so any node of a cluster can run it. Sent whole, so a restarted Redis needs no reload.
+# Sent whole each time, so a restarted Redis needs no reload.
 _STORE = """
-if tonumber(redis.call('HGET', KEYS[1], 'revision') or -1) >= tonumber(ARGV[1]) then return 0 end
-redis.call('HSET', KEYS[1], 'revision', ARGV[1], 'list', ARGV[2])
-redis.call('EXPIRE', KEYS[1], ARGV[3])
-redis.call('PUBLISH', KEYS[1], ARGV[2])
-return 1"""
+for i, key in ipairs(KEYS) do
+  local revision, list = ARGV[2 * i], ARGV[2 * i + 1]
+  if tonumber(redis.call('HGET', key, 'revision') or -1) < tonumber(revision) then
+    redis.call('HSET', key, 'revision', revision, 'list', list)
+    redis.call('EXPIRE', key, ARGV[1])
+    redis.call('PUBLISH', key, list)
+  end
+end"""
 
 _encode = msgpack.Encoder().encode
 decode_list = msgpack.Decoder(RankedList).decode
 
 
 class Lists:
-    """Every method takes a batch, and makes one round trip."""
+    """Every method takes a batch, and makes at most one round trip."""
 
-    def __init__(self, redis: Redis | RedisCluster, prefix: str) -> None:
+    def __init__(self, redis: AnyRedis, names: Names) -> None:
         self._redis = redis
-        self._prefix = f"{prefix}:list:"
+        self._names = names
 
     def key(self, session_id: str) -> str:
         """Where the session's list is stored, and the channel on which it is published."""
-        return self._prefix + session_id
+        return self._names.key("list", session_id)
 
-    async def store(self, lists: Sequence[RankedList], seconds: int) -> list[bool]:
-        """Keep each list for `seconds` unless a newer one is there, and say which were kept. Safe to retry."""
-        pipeline = self._redis.pipeline(transaction=False)
+    def queue(self, pipeline: Pipeline | ClusterPipeline, lists: Iterable[RankedList], seconds: int) -> None:
+        """Add the commands that keep each list for `seconds`, unless a newer one is there. Safe to repeat."""
+        slots: defaultdict[int, list[RankedList]] = defaultdict(list)
         for ranked in lists:
-            key = self.key(ranked.session_id)
-            pipeline.execute_command("EVAL", _STORE, 1, key, ranked.revision, _encode(ranked), seconds)
-        return [bool(kept) for kept in await pipeline.execute()]
+            slots[self._names.partition(ranked.session_id)].append(ranked)
+        for batch in slots.values():
+            keys = [self.key(ranked.session_id) for ranked in batch]
+            values = [value for ranked in batch for value in (ranked.revision, _encode(ranked))]
+            pipeline.execute_command("EVAL", _STORE, len(keys), *keys, seconds, *values)
+
+    async def store(self, lists: Iterable[RankedList], seconds: int) -> None:
+        pipeline = self._redis.pipeline(transaction=False)
+        self.queue(pipeline, lists, seconds)
+        await pipeline.execute()
 
     async def latest(self, session_ids: Sequence[str]) -> list[RankedList | None]:
         pipeline = self._redis.pipeline(transaction=False)
@@ -44,7 +58,7 @@ class Lists:
             pipeline.hget(self.key(session_id), "list")
         return [decode_list(stored) if stored else None for stored in await pipeline.execute()]
 
-    async def erase(self, session_ids: Sequence[str]) -> None:
+    async def erase(self, session_ids: Iterable[str]) -> None:
         pipeline = self._redis.pipeline(transaction=False)
         for session_id in session_ids:
             pipeline.delete(self.key(session_id))
