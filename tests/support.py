@@ -1,9 +1,12 @@
 """Helpers for any test."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import time
+
+import psutil
 
 FIRSTVIEW = [sys.executable, "-P", "-m", "firstview"]
 
@@ -27,3 +30,13 @@ def run_cli(*arguments, env=None, cwd=None, timeout=600):
         text=True,
         timeout=timeout,
     )
+
+
+def alive(processes):
+    """Those of these psutil processes that still run."""
+    running = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                running.append(process)
+    return running

@@ -36,7 +36,7 @@ _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-depend
 
 
 def redis_server() -> Path:
-    return _conda("redis-server", "8") / "bin" / "redis-server"
+    return conda_package("redis-server", "8") / "bin" / "redis-server"
 
 
 def kafka_jars() -> Path:
@@ -52,11 +52,11 @@ def java_home() -> Path:
         found = dict(re.findall(r"(\S+) = (.*)", report.stderr))
         if float(found.get("java.specification.version", 0)) >= OLDEST_JAVA:
             return Path(found["java.home"])
-    return _conda("openjdk", "21") / "lib" / "jvm"
+    return conda_package("openjdk", "21") / "lib" / "jvm"
 
 
 def _resolve_kafka(folder: Path) -> None:
-    maven = shutil.which("mvn") or _conda("maven", "3") / "bin" / "mvn"
+    maven = shutil.which("mvn") or conda_package("maven", "3") / "bin" / "mvn"
     (folder / "pom.xml").write_text(_POM)
     result = subprocess.run(
         [maven, "--batch-mode", "--quiet", _COPY_JARS, "-DoutputDirectory=jars", "-DincludeScope=runtime"],
@@ -69,7 +69,9 @@ def _resolve_kafka(folder: Path) -> None:
         raise OSError(f"Maven said: {(result.stdout + result.stderr).strip()[:1000]}")
 
 
-def _conda(package: str, major: str) -> Path:
+def conda_package(package: str, major: str) -> Path:
+    """The folder that holds a program from conda-forge, with all that it needs."""
+
     async def install(folder: Path) -> None:
         import rattler
 
