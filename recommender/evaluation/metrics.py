@@ -13,6 +13,10 @@ from recommender.evaluation.tasks import DAY_MS, TASKS, Case, Task
 from schemas.lists import LIST_LENGTH
 
 CUTOFFS: dict[Task, int] = {"purchase": 20, "discovery": 20, "next": 10}
+MODEL = "model"
+"""What a report calls the method under test."""
+
+Summary = dict[Task, dict[str, float]]
 
 _GAINS = [1 / math.log2(1 + rank) for rank in range(1, LIST_LENGTH + 1)]
 _IDEALS = [0.0, *accumulate(_GAINS)]
@@ -65,9 +69,9 @@ class Scores:
             for day, counts in sorted(self._counts[task].items())
         }
 
-    def summary(self) -> dict[Task, dict[str, float]]:
+    def summary(self) -> Summary:
         """Such as `{"next": {"cases": 80, "hit@10": 0.4, ...}}`. A task with no case is left out."""
-        figures: dict[Task, dict[str, float]] = {}
+        figures: Summary = {}
         for task in TASKS:
             if days := self.daily(task):
                 cases, *sums = np.sum(list(days.values()), axis=0).tolist()

@@ -80,4 +80,5 @@ class ExperimentSettings:
             typed = msgspec.convert(changes, RuleSettings)
         except msgspec.ValidationError as error:
             raise InputError(f"The rules of arm {label} are wrong: {error}") from None
+        typed.check_rules()
         return replace(self, **{name: getattr(typed, name) for name in changes})
