@@ -1,0 +1,1 @@
+"""A generated shop on a running stack: its storefront, its backend and its visitors."""

@@ -1,0 +1,75 @@
+"""Starts the demo's parts in order, and stops them all."""
+
+import asyncio
+import secrets
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+from rich.live import Live
+
+from firstview.demo.backend import Backend
+from firstview.demo.gateway import connect
+from firstview.demo.shop import Shop, make_shop
+from firstview.demo.terminal import Terminal
+from firstview.demo.visitors import Visitors
+from firstview.logs import start_logging
+from firstview.progress import progress_bars
+from firstview.servers import free_port
+from firstview.stack import running
+from recommender.training import train
+from schemas.settings import Settings
+from schemas.settings.experiments import Arm
+
+ARMS = {"control": Arm(), "varied": Arm(rules={"max_per_category": 2})}
+
+
+def run_demo(given: Settings, port: int | None, visitors: int) -> None:
+    console = Console(highlight=False, markup=False)
+    start_logging("demo", "warning")
+    shop_port = port or free_port()
+    with TemporaryDirectory(prefix="firstview-demo-") as folder:
+        settings = demo_settings(given, Path(folder), shop_port, port + 1 if port else 0)
+        shop = make_shop()
+        console.print(f"Training on {len(shop.history.events):,} generated events. A first run takes longer.")
+        with progress_bars() as progress:
+            train(shop.history, progress=progress).save(Path(folder, "model"))
+        console.print(f"Starting firstview under the prefix {settings.prefix}")
+        with running(settings) as stack:
+            # The key goes in the fragment, which a browser never sends. A key of the user's is not printed.
+            key = str(stack.settings.api_key)
+            addresses = {
+                "Storefront": settings.origins[0],
+                "Console": f"{stack.url}/console" + ("" if given.api_key else f"#key={key}"),
+            }
+            terminal = Terminal(console, shop.products, addresses)
+            asyncio.run(_open_shop(shop, shop_port, stack.url, key, terminal, visitors))
+
+
+def demo_settings(given: Settings, folder: Path, shop_port: int, gateway_port: int) -> Settings:
+    """Only the user's servers and key carry over, so that the demo cannot touch a live shop's data."""
+    servers = {name: value for name, value in asdict(given).items() if name.startswith(("kafka", "redis"))}
+    return Settings(
+        **servers,
+        api_key=given.api_key,
+        prefix=f"demo-{secrets.token_hex(4)}",
+        model=str(folder / "model"),
+        data=str(folder / "data"),
+        port=gateway_port,
+        origins=(f"http://127.0.0.1:{shop_port}", f"http://localhost:{shop_port}"),
+        experiment="variety",
+        arms=ARMS,
+        log_level="warning",
+    )
+
+
+async def _open_shop(shop: Shop, port: int, url: str, key: str, terminal: Terminal, visitors: int) -> None:
+    async with connect(url, key) as gateway, Backend(gateway, shop.products, shop.shopper).serving(port):
+        console = terminal.console
+        console.print("The demo is ready.")
+        if not console.is_terminal:
+            console.print(terminal.signposts(), soft_wrap=True)
+        with Live(terminal, console=console, refresh_per_second=1, transient=True):
+            await Visitors(gateway, shop.products, terminal.show).run(shop.scripts, visitors)
+            await asyncio.Event().wait()
