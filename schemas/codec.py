@@ -41,7 +41,9 @@ class _Format:
 _JSON, _MSGPACK = _Format(json.Decoder), _Format(msgpack.Decoder)
 
 
-def decode_events(data: bytes, now_ms: int | None, complete: Complete | None = None) -> Decoded:
+def decode_events(
+    data: bytes, now_ms: int | None, complete: Complete | None = None, max_events: int = MAX_EVENTS
+) -> Decoded:
     """Never raises: each bad event is a rejection, and the good ones around it are kept.
 
     Events too far ahead of `now_ms` are bad, unless it is None.
@@ -60,19 +62,21 @@ def decode_events(data: bytes, now_ms: int | None, complete: Complete | None = N
             if isinstance(found, Event):
                 if found.timestamp <= latest:
                     return Decoded([found], [])
-            elif len(found) <= MAX_EVENTS and all(event.timestamp <= latest for event in found):
+            elif len(found) <= max_events and all(event.timestamp <= latest for event in found):
                 return Decoded(found, [], whole=True)
-    return _decode_each(data, form, latest, complete)
+    return _decode_each(data, form, latest, complete, max_events)
 
 
-def _decode_each(data: bytes, form: _Format, latest: float, complete: Complete | None) -> Decoded:
+def _decode_each(
+    data: bytes, form: _Format, latest: float, complete: Complete | None, max_events: int
+) -> Decoded:
     try:
         parts = form.parts(data)
     except _UNREADABLE as error:
         return _refuse(f"Not an event or an array of events in JSON or msgpack: {error}")
     whole = isinstance(parts, list)
-    if whole and len(parts) > MAX_EVENTS:
-        return _refuse(f"The array has {len(parts):,} events; the limit is {MAX_EVENTS:,}")
+    if whole and len(parts) > max_events:
+        return _refuse(f"The array has {len(parts):,} events; the limit is {max_events:,}")
     decoded = Decoded([], [], whole)
     for index, part in enumerate(parts if whole else [data]):
         try:

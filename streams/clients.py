@@ -1,10 +1,12 @@
 """Connections to Kafka and Redis, with the shop's credentials."""
 
 import asyncio
+import logging
 import ssl
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
@@ -18,6 +20,9 @@ from redis.exceptions import RedisClusterException, RedisError
 from schemas.errors import InputError
 from schemas.settings import Settings
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 AnyRedis = Redis | RedisCluster
 
 OUTAGES = (KafkaError, RedisError, RedisClusterException, OSError)
@@ -26,6 +31,18 @@ OUTAGES = (KafkaError, RedisError, RedisClusterException, OSError)
 TIMEOUT_SECONDS = 5
 SESSION_TIMEOUT_SECONDS = 6
 """A killed worker's partitions move after this long. It is the least that brokers allow by default."""
+
+
+async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Try again until the servers are back."""
+    pause = 0.02
+    while True:
+        try:
+            return await attempt()
+        except OUTAGES as error:
+            log.warning("A server failed; trying again", extra={"error": repr(error)})
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, 1)
 
 
 def kafka_options(settings: Settings) -> dict[str, Any]:
@@ -72,17 +89,24 @@ async def open_producer(settings: Settings, **options: Any) -> AsyncIterator[AIO
 
 @asynccontextmanager
 async def open_consumer(settings: Settings, *topics: str, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    consumer = new_consumer(settings, *topics, **options)
+    async with _started(consumer, consumer.stop):
+        yield consumer
+
+
+def new_consumer(settings: Settings, *topics: str, **options: Any) -> AIOKafkaConsumer:
     """A consumer that starts at the oldest record and commits nothing by itself."""
     usual = {
         "auto_offset_reset": "earliest",
         "enable_auto_commit": False,
+        # A worker that is rebuilding, or waiting for Redis, keeps its partitions.
+        "max_poll_interval_ms": 3_600_000,
+        "rebalance_timeout_ms": 10_000,
         "session_timeout_ms": SESSION_TIMEOUT_SECONDS * 1000,
         "heartbeat_interval_ms": 500,
         "request_timeout_ms": 15_000,
     }
-    consumer = AIOKafkaConsumer(*topics, **kafka_options(settings), **usual | options)
-    async with _started(consumer, consumer.stop):
-        yield consumer
+    return AIOKafkaConsumer(*topics, **kafka_options(settings), **usual | options)
 
 
 @asynccontextmanager
@@ -120,3 +144,8 @@ def open_redis(settings: Settings) -> AnyRedis:
         return Redis.from_pool(BlockingConnectionPool.from_url(settings.redis, max_connections=64, **options))
     except ValueError as error:
         raise InputError("FIRSTVIEW_REDIS must be a URL that begins with redis:// or rediss://.") from error
+
+
+def now_ms() -> int:
+    """The time as Kafka's records give it."""
+    return time.time_ns() // 1_000_000

@@ -13,6 +13,9 @@ from schemas.settings import Settings
 from streams.clients import open_admin
 
 ERASURE_DAYS = 90
+STAMPED = ("events", "erasures")
+"""Deadlines, expiry and erasures count from arrival in these topics, which only the broker can stamp."""
+
 _HOUR_MS = 3_600_000
 _ARRIVAL = {"message.timestamp.type": "LogAppendTime"}
 _SEE_COMMAND = "`firstview topics` prints the topics and rights that are needed."
@@ -103,10 +106,9 @@ async def _check(admin: AIOKafkaAdminClient, settings: Settings, names: Names, f
         raise InputError(
             f"{names.topic('requests')} must have as many partitions as {names.topic('events')}."
         )
-    # Deadlines, expiry and erasures count from arrival, which only the broker can stamp.
     stamped = [
         ConfigResource(ConfigResourceType.TOPIC, names.topic(name), dict.fromkeys(_ARRIVAL))
-        for name in ("events", "erasures")
+        for name in STAMPED
     ]
     for response in await admin.describe_configs(stamped):
         for *_, name, entries in response.resources:

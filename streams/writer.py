@@ -1,7 +1,6 @@
 """Sends events and rejections to Kafka."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -12,7 +11,7 @@ from msgspec import json
 from schemas.codec import Rejection
 from schemas.events import Event
 from schemas.names import Names
-from streams.clients import TIMEOUT_SECONDS
+from streams.clients import TIMEOUT_SECONDS, now_ms
 from streams.records import Record, pack
 
 MAX_WAITING_EVENTS = 200_000
@@ -20,13 +19,14 @@ MAX_REJECTIONS = 100
 """Of one message. A message full of nulls must not become a thousand times its size."""
 
 
-async def send(producer: AIOKafkaProducer, records: Iterable[Record]) -> None:
-    """Return once Kafka has every record, or raise one of `OUTAGES`."""
-    acks = [await producer.send(each.topic, each.value, each.key, each.partition) for each in records]
-    for ack in acks:
-        ack.add_done_callback(_heard)
-    for ack in acks:
-        await ack
+async def send(producer: AIOKafkaProducer, records: Iterable[Record]) -> list[int]:
+    """The records' timestamps, once Kafka has them all. Otherwise raises one of `OUTAGES` within seconds."""
+    async with asyncio.timeout(TIMEOUT_SECONDS):
+        acks = []
+        for record in records:
+            acks.append(await producer.send(record.topic, record.value, record.key, record.partition))
+            acks[-1].add_done_callback(_heard)
+        return [(await ack).timestamp for ack in acks]
 
 
 def _heard(ack: asyncio.Future[object]) -> None:
@@ -40,7 +40,7 @@ def rejected(names: Names, place: str, rejections: Sequence[Rejection]) -> list[
     listed = list(rejections[:MAX_REJECTIONS])
     if more := len(rejections) - len(listed):
         listed.append(Rejection(rejections[len(listed)].index, f"{more:,} more bad events from here on"))
-    common = {"version": 1, "timestamp": int(time.time() * 1000), "place": place}
+    common = {"version": 1, "timestamp": now_ms(), "place": place}
     return [
         Record(names.topic("rejected"), 0, None, json.encode(common | {"index": r.index, "reason": r.reason}))
         for r in listed
@@ -73,8 +73,7 @@ class EventWriter:
         return stored
 
     async def reject(self, place: str, rejections: Sequence[Rejection]) -> None:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            await send(self._producer, rejected(self._names, place, rejections))
+        await send(self._producer, rejected(self._names, place, rejections))
 
     async def _flush(self) -> None:
         while self._waiting:
@@ -86,8 +85,7 @@ class EventWriter:
                     for whole, run in groupby(calls, itemgetter(0))
                     for record in pack(self._names, (event for call in run for event in call[1]), whole)
                 ]
-                async with asyncio.timeout(TIMEOUT_SECONDS):
-                    await send(self._producer, records)
+                await send(self._producer, records)
             except Exception as error:
                 # Those who came meanwhile hear it now, rather than after a timeout of their own.
                 failure, calls, self._waiting, self._count = error, calls + self._waiting, [], 0

@@ -1,0 +1,30 @@
+"""Merges closed blocks into stored sessions, and numbers the requests that they cause. No I/O."""
+
+from collections.abc import Iterable
+
+from recommender.session import advance
+from schemas.sessions import Request, Session
+from streams.blocks import Blocks
+from streams.store import State
+
+MAX_USERS = 16
+"""Of one session. More than a shared computer sees."""
+
+
+def merge(states: dict[str, State], closed: Iterable[Blocks], session_seconds: int) -> list[Request]:
+    requests: list[Request] = []
+    for blocks in closed:
+        arrived = blocks.arrived
+        state = states.get(blocks.session_id)
+        # Redis expires a session too, but by its own clock, which a rebuild could not repeat.
+        if state is None or arrived - state.arrived > session_seconds * 1000:
+            state = states[blocks.session_id] = State(arrived, arrived, {}, Session())
+        state.arrived = max(state.arrived, arrived)
+        for event in blocks.events:
+            if event.user_id and len(state.users) < MAX_USERS:
+                state.users.setdefault(event.user_id, arrived)
+        caused = advance(state.session, blocks.events)
+        for revision, request in enumerate(caused, blocks.revision - len(caused) + 1):
+            request.revision, request.arrived = revision, arrived
+        requests += caused
+    return requests

@@ -1,0 +1,44 @@
+"""The session worker: one Faust agent forwards events to their partition, and one keeps their sessions."""
+
+import asyncio
+
+from schemas.settings import Settings
+from streams.clients import TIMEOUT_SECONDS, persist
+from streams.context import Context, open_context
+from streams.forwarder import Forwarder
+from streams.lag import open_lag
+from streams.tracker import Tracker
+
+WEDGED_SECONDS = 30
+
+
+async def run(settings: Settings) -> None:
+    async with open_context(settings, "sessions") as context:
+        forwarder, tracker = Forwarder(context), Tracker(context)
+        context.heartbeat.counts.update(events=0, forwarded=0, rejected=0, rebuilds=0)
+        context.heartbeat.partitions = lambda: [
+            *forwarder.inbox.backlogs,
+            *(each.partition for each in tracker.inbox.backlogs.values() if not each.rebuilding),
+        ]
+        await context.run(
+            forwarder.app.serve(),
+            forwarder.run(),
+            tracker.app.serve(),
+            tracker.run(),
+            persist(lambda: _watch(context, forwarder, tracker)),
+        )
+
+
+async def _watch(context: Context, forwarder: Forwarder, tracker: Tracker) -> None:
+    """Tell quiet partitions where they stand, and end the worker if Faust silently stops delivering."""
+    async with open_lag(context.settings, context.names) as lag:
+        while True:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await lag.measure()
+            ours = {**forwarder.inbox.backlogs, **tracker.inbox.backlogs}
+            for partition, backlog in ours.items():
+                backlog.committed = lag.committed.get(partition)
+            if not any(backlog.size for backlog in ours.values()):
+                for topic, number in ours.keys() & lag.stalled(WEDGED_SECONDS):
+                    raise RuntimeError(f"Faust no longer delivers partition {number} of {topic}")
+            await asyncio.sleep(3)
