@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo install test faults slow lint bench constraints
+.PHONY: demo install test faults slow lint bench docs constraints
 
 demo: $(READY)
 	$(BIN)/firstview demo $(ARGS)
@@ -26,6 +26,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: $(READY)
+	$(BIN)/python docs/settings.py
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: $(READY)

@@ -1,12 +1,16 @@
 """Helpers for any test."""
 
+import asyncio
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import time
 
+import aiohttp
 import psutil
+import pytest
 
 FIRSTVIEW = [sys.executable, "-P", "-m", "firstview"]
 
@@ -40,3 +44,26 @@ def alive(processes):
             if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 running.append(process)
     return running
+
+
+def program(name):
+    """The path of a program that a test needs. Without it the test is skipped, or fails in CI."""
+    path = shutil.which(name)
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+def first_list(url, key, sku):
+    """Send a new session's first view to a gateway, and return the list that its WebSocket is pushed."""
+
+    async def visit():
+        async with aiohttp.ClientSession(url, raise_for_status=True) as web:
+            shop = {"Authorization": f"Bearer {key}"}
+            session = await (await web.post("/v1/sessions", headers=shop)).json()
+            async with web.ws_connect("/v1/ws") as socket:
+                await socket.send_json({"token": session["token"]})
+                await socket.send_json([{"type": "view", "sku": sku}])
+                return await socket.receive_json(timeout=120)
+
+    return asyncio.run(visit())

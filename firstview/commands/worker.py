@@ -19,7 +19,9 @@ THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", 
 
 
 def worker(
-    name: Annotated[Literal["sessions", "scorer", "gateway", "trainer"], typer.Argument(help="Which one.")],
+    name: Annotated[
+        Literal["sessions", "scorer", "gateway", "trainer"], typer.Argument(help="The worker to run.")
+    ],
     model: Model = None,
     data: Data = None,
     host: Host = None,
