@@ -1,4 +1,5 @@
 import contextlib
+import logging
 import os
 from importlib import import_module
 from typing import Annotated, Literal
@@ -45,5 +46,11 @@ def worker(
             "To run everything on this machine, use `firstview serve`."
         )
     start_logging(name, settings.log_level)
-    with contextlib.suppress(KeyboardInterrupt):
-        uvloop.run(import_module(MODULES[name]).run(settings))
+    try:
+        with contextlib.suppress(KeyboardInterrupt):
+            uvloop.run(import_module(MODULES[name]).run(settings))
+    except InputError:
+        raise
+    except Exception:
+        logging.getLogger(__name__).exception("The worker failed")
+        raise typer.Exit(1) from None
