@@ -1,0 +1,108 @@
+"""All that candidates and features are made from, kept fresh by deltas and catalog changes."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from recommender.index.baskets import Baskets
+from recommender.index.delta import Delta, array_of
+from recommender.index.overview import Overview
+from recommender.index.parts import DAY_MS, Part, Vocabulary
+from recommender.index.popularity import COUNTS, Popularity
+from recommender.index.relation import Relation
+from recommender.index.shelf import Shelf
+from recommender.index.stock import Stock
+from recommender.index.table import EDGE, Table
+from recommender.kernels import Array
+from recommender.session import MAX_PURCHASES, MAX_STEPS
+from schemas.products import Product
+
+STAND_INS = MAX_STEPS + MAX_PURCHASES
+"""The first ids have no name and no data. Within a request, they stand for products that we do not know."""
+
+
+class Index(Part):
+    def __init__(self, relations: Sequence[Relation], metadata: bool) -> None:
+        self.relations, self.metadata = relations, metadata
+        self.products = Vocabulary(STAND_INS)
+        self.urls = Vocabulary()
+        self.graphs = {relation.name: Table(relation.width, relation.half_life) for relation in relations}
+        self.baskets = Baskets()
+        self.popularity = Popularity()
+        self.shelf = Shelf()
+        self.stock = Stock()
+        self.clock = np.zeros(2)
+        """The index's own day, and the timestamp that it stands for."""
+        self.add_products(())
+
+    @property
+    def day(self) -> float:
+        return float(self.clock[0])
+
+    def product(self, sku: str) -> str:
+        """The name that a SKU is learnt and ranked under: its group's, if it has one."""
+        id = self.products.ids.get(sku)
+        return self.products.names[id] if id else sku
+
+    def lists(self, sku: str) -> bool:
+        """Whether the catalog has it."""
+        return bool(self.stock.listed[self.products.ids.get(sku, 0)])
+
+    def category(self, product: str) -> str:
+        return self.shelf.categories.names[self.shelf.facts["category"][self.products.ids.get(product, 0)]]
+
+    def add_products(self, names: Iterable[str]) -> Array:
+        ids = self.products.add_all(names)
+        for part in (self.popularity, self.shelf, self.stock):
+            part.grow(len(self.products))
+        self._overview: Overview | None = None
+        return ids
+
+    def upsert(self, products: Sequence[Product], live: bool) -> None:
+        known = len(self.products)
+        for product in products:
+            if product.group_id:
+                self.products.ids[product.sku] = self.products.add(product.group_id)
+            elif self.product(product.sku) != product.sku:
+                del self.products.ids[product.sku]
+        ids = self.add_products(product.sku for product in products)
+        self.stock.put(ids, products)
+        if self.metadata:
+            # Of a group's variants, the last describes it.
+            described = dict(zip(ids.tolist(), products, strict=True))
+            ids = np.fromiter(described, np.int32)
+            self.shelf.put(ids, list(described.values()), ids[(ids >= known) & live], self.day)
+
+    def apply(self, delta: Delta) -> None:
+        if not delta.products:
+            return
+        ids = self.add_products(delta.products)
+        day = self._advance(delta)
+        self.popularity.add(ids, array_of(delta.counts, "<f4").reshape(-1, len(COUNTS)), self.day - day)
+        for relation in self.relations:
+            links = delta.graphs[relation.name]
+            keys = self.urls if relation.key == "url" else self.shelf.categories
+            edges = array_of(links.edges, EDGE)
+            edges["row"] = (ids if links.keys is None else keys.add_all(links.keys))[edges["row"]]
+            edges["column"] = ids[edges["column"]]
+            self.graphs[relation.name].add(edges, day)
+        edges = array_of(delta.baskets, EDGE)
+        edges["column"] = ids[edges["column"]]
+        self.baskets.update(array_of(delta.retracted, "<u8"), array_of(delta.owners, "<u8"), edges, day)
+
+    @property
+    def overview(self) -> Overview:
+        if self._overview is None:
+            self._overview = Overview(self.products.names, self.popularity.counts, self.stock)
+        return self._overview
+
+    def _advance(self, delta: Delta) -> float:
+        """Move the clock on to the delta, and return the delta's day.
+
+        A gap counts as a day at most, so a model that was trained on an old log keeps what it knows.
+        """
+        if delta.time > self.clock[1]:
+            days = (delta.time - max(self.clock[1], delta.start - DAY_MS)) / DAY_MS
+            self.clock[:] = self.day + days, delta.time
+            self.popularity.age(days)
+        return float(self.day - (self.clock[1] - delta.time) / DAY_MS)

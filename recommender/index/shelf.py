@@ -1,0 +1,62 @@
+"""What the catalog says of each product."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
+
+import numpy as np
+
+from recommender.index.parts import Part, Vocabulary, grown
+from recommender.index.space import Space
+from recommender.index.table import Table, edges_of
+from recommender.index.words import PRODUCTS_PER_WORD, Words
+from recommender.kernels import Array
+from schemas.products import Product
+
+PATH_DEPTH = 8
+FACTS = np.dtype([("category", "<i4"), ("brand", "<i4"), ("log_price", "<f4"), ("decile", "<i4")])
+"""0 is missing, except that `log_price` is missing where `decile` is."""
+
+
+class Shelf(Part):
+    def __init__(self) -> None:
+        self.facts = np.zeros(0, FACTS)
+        self.categories = Vocabulary()
+        self.paths = np.zeros((1, PATH_DEPTH), np.int32)
+        """For each category, the categories from the top down to it."""
+        self.brands = Vocabulary()
+        self.deciles = np.zeros(0, np.float32)
+        self.words = Words()
+        self.arrivals = Table(PRODUCTS_PER_WORD, half_life=2.0)
+        """From a word to the products with it that came after training."""
+        self.spaces = {"description": Space(), "image": Space()}
+
+    def grow(self, products: int) -> None:
+        self.facts = grown(self.facts, products)
+        for space in self.spaces.values():
+            space.grow(products)
+
+    def put(self, ids: Array, products: Sequence[Product], arrived: Array, day: float) -> None:
+        category_of = cache(self._category)
+        self.facts["category"][ids] = [category_of(product.category or "") for product in products]
+        self.facts["brand"][ids] = [self.brands.add(p.brand.casefold()) if p.brand else 0 for p in products]
+        prices = np.log1p(np.array([product.price for product in products], np.float32))
+        priced = ~np.isnan(prices)
+        if not len(self.deciles) and priced.sum() > 1:
+            self.deciles = np.quantile(prices[priced], np.arange(1, 10) / 10).astype(np.float32)
+        self.facts["log_price"][ids] = np.nan_to_num(prices)
+        self.facts["decile"][ids] = (np.searchsorted(self.deciles, prices) + 1) * priced
+        words = self.words.put(ids, products)
+        words = words[np.isin(words["row"], arrived)]
+        self.arrivals.add(edges_of(words["column"], words["row"], words["weight"]), day)
+        self.spaces["description"].put(ids, [product.description_vector for product in products])
+        self.spaces["image"].put(ids, [product.image_vector for product in products])
+
+    def _category(self, path: str) -> int:
+        levels = [level for level in map(str.strip, path.split("/")) if level]
+        ids = self.categories.add_all(accumulate(levels, "{}/{}".format))
+        if not levels:
+            return 0
+        self.paths = grown(self.paths, len(self.categories))
+        self.paths[ids[-1], : len(ids)] = ids[:PATH_DEPTH]
+        return int(ids[-1])

@@ -1,0 +1,1 @@
+"""From proposals to an ordered list: fusion, the trees, and the final order."""

@@ -1,0 +1,12 @@
+"""Where candidates come from. A new kind of source is one file here, and one name in `AnySource`."""
+
+from recommender.sources.arrivals import Arrivals
+from recommender.sources.graph import Graph, SecondHop
+from recommender.sources.neighbours import Neighbours
+from recommender.sources.popular import Popular
+from recommender.sources.recent import Recent
+from recommender.sources.search import Search
+from recommender.sources.text import Text
+from recommender.sources.vector import Vector
+
+AnySource = Arrivals | Graph | SecondHop | Neighbours | Popular | Recent | Search | Text | Vector

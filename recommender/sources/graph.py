@@ -1,0 +1,84 @@
+"""What other sessions went on to, from this session's products, their categories or its pages."""
+
+from typing import Literal
+
+import numpy as np
+
+from recommender.kernels import Array, kernel
+from recommender.scored import Scored, anchor_of, id_of, nothing, pack, pack_all, score_of
+from recommender.sources.source import Source
+from recommender.sources.spread import spread
+from recommender.visits import Visits
+from schemas.lists import NO_ANCHOR
+
+
+class Graph(Source, frozen=True, kw_only=True):
+    relation: str
+    start: Literal["interest", "latest", "categories", "pages"] = "interest"
+    shrink: float = 1.0
+    breadth: int = 20
+    rarity: float = 0.0
+    """Scores are divided by a product's views to this power, which favours the specific over the popular."""
+
+    def propose(self, visits: Visits) -> Scored:
+        index = visits.index
+        table = index.graphs[self.relation]
+        if not table:
+            return nothing(len(visits))
+        return spread(
+            table,
+            self._keys(visits),
+            self.quota,
+            day=index.day,
+            breadth=self.breadth,
+            normalise=1.0 - self.rarity,
+            shrink=self.shrink,
+            scale=index.overview.rarity(self.rarity),
+        )
+
+    def _keys(self, visits: Visits) -> Scored:
+        if self.start == "pages":
+            return _pages(visits)
+        if self.start == "categories":
+            return Scored(visits.interest.offsets, _categories(*visits.interest, visits.index.shelf.facts))
+        return visits.latest if self.start == "latest" else visits.interest
+
+
+class SecondHop(Source, frozen=True, kw_only=True):
+    """Goes on from the best finds of an earlier source, which reaches further in a sparse graph."""
+
+    after: str
+    relation: str
+    shrink: float = 1.0
+    breadth: int = 20
+    depth: int = 20
+
+    def propose(self, visits: Visits) -> Scored:
+        return spread(
+            visits.index.graphs[self.relation],
+            visits.proposed[self.after],
+            self.quota,
+            day=visits.index.day,
+            breadth=self.breadth,
+            depth=self.depth,
+            normalise=1.0,
+            shrink=self.shrink,
+        )
+
+
+def _pages(visits: Visits) -> Scored:
+    """Each page weighs half of the one after it."""
+    known, pages = visits.index.urls.ids, [session.pages for session in visits.sessions]
+    urls = np.array([known.get(page[2], 0) for each in pages for page in reversed(each)], np.int64)
+    weights = np.array([0.5**age for each in pages for age in range(len(each))])
+    return Scored(np.cumsum([0, *map(len, pages)]), pack_all(weights, urls, NO_ANCHOR))
+
+
+@kernel
+def _categories(offsets: Array, products: Array, facts: Array) -> Array:
+    keys = np.empty(offsets[-1], np.int64)
+    for at in range(len(keys)):
+        keys[at] = pack(
+            score_of(products[at]), facts[id_of(products[at])]["category"], anchor_of(products[at])
+        )
+    return keys
