@@ -54,6 +54,7 @@ SIZED = ("Hiking Boots", "Rain Jacket")
 SIZES = ("S", "M", "L")
 USED_UP = ("Coffee Beans", "Candle", "Wool Socks")
 VECTOR_LENGTH = 16
+EVENTS_A_SESSION = 5.8  # on average
 
 Ints = NDArray[np.int64]
 

@@ -3,38 +3,109 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from recommender.progress import Progress, quiet
+from schemas.errors import InputError
 
 if TYPE_CHECKING:
-    from recommender.logs import Log
+    from polars import DataFrame
+
+    from recommender.logs import Dialect, Log
+    from recommender.logs.tally import Tally
 
 
 def _option(name: str, metavar: str, text: str) -> Any:
-    return Option(name, metavar=metavar, help=text, rich_help_panel="Reading logs", show_default=False)
+    return Option(name, metavar=metavar, help=text, show_default=False)
 
 
 @dataclass(frozen=True)
 class LogOptions:
     paths: Annotated[
         list[Path],
-        Argument(metavar="LOG...", help="CSV, TSV, JSON Lines or Parquet files, plain or gzip, or folders."),
+        Argument(metavar="LOG", help="CSV, TSV, JSON Lines or Parquet files, plain or gzip, or folders."),
     ]
     catalog: Annotated[Path | None, _option("--catalog", "FILE", "The shop's products.")] = None
+    start: Annotated[
+        str | None, _option("--from", "TIME", "Keep the sessions that begin then or later, as 2024-03-04.")
+    ] = None
+    until: Annotated[str | None, _option("--until", "TIME", "Keep the sessions that begin before then.")] = (
+        None
+    )
+    columns: Annotated[
+        list[str] | None, _option("--column", "OURS=THEIRS", "Name a column, as sku=item_id. Repeatable.")
+    ] = None
+    actions: Annotated[
+        list[str] | None, _option("--action", "OURS=THEIRS", "Name an action, as view=pdp. Repeatable.")
+    ] = None
+    date_format: Annotated[
+        str | None,
+        _option("--date-format", "FORMAT", "As '%d/%m/%Y %H:%M', or an epoch's unit: s, ms, us, ns."),
+    ] = None
+    time_zone: Annotated[
+        str | None, _option("--time-zone", "ZONE", "The zone of dates that name none, as Europe/Berlin.")
+    ] = None
+    decimal: Annotated[
+        Literal[".", ","] | None, _option("--decimal", "MARK", "The decimal mark, where 1,234 is ambiguous.")
+    ] = None
 
     def read(self, progress: Progress = quiet) -> "Log":
-        """Read the log, and say on standard error what became of its rows."""
+        """Read the log into memory, and say on standard error what became of its rows."""
         from recommender.logs import read_log
 
-        log = read_log(self.paths, self.catalog, progress=progress)
-        print(*log.tally.lines("event"), sep="\n", file=sys.stderr)
+        period = self._period()
+        whole = read_log(self.paths, self.catalog, self._dialect(), progress)
+        log = whole.between(*period)
+        self._report(log.tally, log.catalog_tally)
+        self._report_period(log.events.height, whole.events.height)
         return log
+
+    def stream(self, progress: Progress = quiet) -> Iterator["DataFrame"]:
+        """The same events in time order, a slice at a time, in bounded memory."""
+        from recommender.logs.reader import Reader
+        from recommender.logs.stream import through_disk
+
+        reader = Reader(self._dialect())
+        slices = through_disk(reader.events(self.paths, None, progress), reader.tally, *self._period())
+        first = list(islice(slices, 1))
+        self._report(reader.tally)
+        count = 0
+        for rows in chain(first, slices):
+            count += rows.height
+            yield rows
+        self._report_period(count, reader.tally.kept)
+
+    def _dialect(self) -> "Dialect":
+        from recommender.logs import Dialect
+        from schemas.layouts import Names
+
+        names = Names(self.columns or (), self.actions or ())
+        return Dialect(names, self.date_format, self.time_zone, self.decimal)
+
+    def _period(self) -> tuple[int | None, int | None]:
+        from recommender.logs.times import parse_time
+
+        start, end = (parse_time(text, self.time_zone) if text else None for text in (self.start, self.until))
+        if start is not None and end is not None and start >= end:
+            raise InputError(f"--from {self.start} is not before --until {self.until}.")
+        return start, end
+
+    def _report(self, events: "Tally", catalog: "Tally | None" = None) -> None:
+        print(*events.lines("event"), sep="\n", file=sys.stderr)
+        if catalog and (catalog.read or catalog.notes):
+            print(*catalog.lines("catalog"), sep="\n", file=sys.stderr)
+
+    def _report_period(self, inside: int, total: int) -> None:
+        if total and not inside:
+            raise InputError("No session begins in that period. `firstview inspect` shows the log's dates.")
+        if self.start or self.until:
+            print(f"{inside:,} of the {total:,} events are in sessions of that period.", file=sys.stderr)
 
 
 def reads_logs(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,11 +11,15 @@ from recommender.logs.frames import (
 from recommender.logs.log import Log
 from recommender.logs.order import in_order
 from recommender.logs.read import read_log
+from recommender.logs.reader import Dialect
+from recommender.logs.stream import by_time
 
 __all__ = [
     "CATALOG",
     "EVENTS",
+    "Dialect",
     "Log",
+    "by_time",
     "catalog_frame",
     "events_frame",
     "in_order",

@@ -18,6 +18,7 @@ EVENTS = pl.Schema(
         "url": pl.String(),
         "price": pl.Float64(),
         "quantity": pl.Float64(),
+        "source": pl.String(),
     }
 )
 """A log read from files holds the text columns as `Categorical`, which takes a tenth of the memory."""
@@ -42,3 +43,8 @@ def complete(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """The frame with exactly the schema's columns, null where it had none."""
     absent = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame]
     return frame.with_columns(absent).select(schema.names()) if frame.height else schema.to_frame()
+
+
+def occupied(events: pl.DataFrame) -> pl.DataFrame:
+    """Without the empty columns, which would cost as much to move about as full ones."""
+    return events.select(name for name in EVENTS if name in events and events[name].count())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from recommender.logs.columns import CATALOG, EVENTS, complete
+from recommender.logs.columns import CATALOG, EVENTS, complete, occupied
 
 SLICE_ROWS = 1_000_000
 """Sorting whole sessions a slice at a time keeps time linear and the working memory small."""
@@ -14,8 +14,7 @@ def in_order(events: pl.DataFrame) -> pl.DataFrame:
     """Merge duplicates, and sort sessions by first time and id, and a session's rows by time."""
     if events.is_empty():
         return EVENTS.to_frame()
-    used = [c.name for c in events if c.name == "sku" or c.null_count() < events.height]
-    events = events.select(used)
+    events = occupied(events)
     slices = [_sorted(events[part["row"]].with_columns(part["session"])) for part in _session_slices(events)]
     return complete(pl.concat(slices), EVENTS)
 
@@ -25,6 +24,15 @@ def one_row_a_sku(products: pl.DataFrame) -> pl.DataFrame:
     if products.height and products["sku"].n_unique() < products.height:
         products = products.group_by("sku").agg(pl.all().drop_nulls().last())
     return complete(products, CATALOG).with_columns(pl.col("available").fill_null(True)).sort("sku")
+
+
+def slices_by(rows: pl.DataFrame, key: str) -> Iterator[pl.DataFrame]:
+    """Slices of rows sorted by `key`, which never part rows with the same value."""
+    start = 0
+    while start < rows.height:
+        end = rows[key].search_sorted(rows[key][min(start + SLICE_ROWS, rows.height) - 1], "right")
+        yield rows[start:end]
+        start = end
 
 
 def _session_slices(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -44,12 +52,7 @@ def _session_slices(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
         .collect()
         .sort("session")
     )
-    start = 0
-    while start < rows.height:
-        last = rows["session"][min(start + SLICE_ROWS, rows.height) - 1]
-        end = rows["session"].search_sorted(last, "right")
-        yield rows[start:end]
-        start = end
+    return slices_by(rows, "session")
 
 
 def _sorted(events: pl.DataFrame) -> pl.DataFrame:
@@ -65,8 +68,7 @@ def _sorted(events: pl.DataFrame) -> pl.DataFrame:
 
 def _merged(ties: pl.DataFrame) -> pl.DataFrame:
     """Merge the rows that a session would count once: same product, same search or same page."""
-    text = [name for name in ("sku", "query", "url", "user_id") if name in ties]
-    rows = complete(ties.with_columns(pl.col(text).cast(pl.String)), EVENTS).with_columns(ties["run"])
+    rows = complete(ties, EVENTS).with_columns(ties["run"])
     is_page = (pl.col("type") == "page") | pl.col("sku").is_null()
     key = ["run", "sku", "query", "page", "query_vector"]
     return (
@@ -74,7 +76,7 @@ def _merged(ties: pl.DataFrame) -> pl.DataFrame:
         .group_by(key)
         .agg(
             pl.col("session", "session_id", "timestamp", "type").first(),
-            pl.col("url", "user_id", "price", "quantity").max(),
+            pl.col("url", "user_id", "price", "quantity", "source").max(),
         )
         .sort(key)
         .select(ties.columns)

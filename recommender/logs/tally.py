@@ -1,15 +1,20 @@
 """What became of every row that was read."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
 
-EXAMPLES = 3
+from schemas.layouts import Match
+
+EXAMPLES = 10
+NOTES = 20
 
 
 @dataclass
 class Tally:
-    """`read` equals the events kept, plus `merged`, plus the rows `skipped`."""
+    """`read` equals the rows kept, plus `merged`, plus the rows `skipped`."""
 
     read: int = 0
     merged: int = 0
@@ -18,14 +23,21 @@ class Tally:
     examples: dict[str, list[str]] = field(default_factory=dict)
     """The first few places of each cause."""
     notes: list[str] = field(default_factory=list)
+    files: dict[Path, tuple[Match, list[str]]] = field(default_factory=dict)
+    """How each file was understood, and the columns that were not used."""
 
     @property
     def kept(self) -> int:
         return self.read - self.merged - self.skipped.total()
 
-    def skip(self, cause: str, count: int, places: list[str]) -> None:
+    def skip(self, cause: str, count: int, places: Iterable[str]) -> None:
         self.skipped[cause] += count
-        self.examples[cause] = (self.examples.get(cause, []) + places)[:EXAMPLES]
+        examples = self.examples.setdefault(cause, [])
+        examples += islice(places, EXAMPLES - len(examples))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def lines(self, what: str) -> Iterator[str]:
         yield (
@@ -34,5 +46,11 @@ class Tally:
         )
         for cause, count in self.skipped.most_common():
             yield f"  Skipped {count:,}: {cause}"
-            yield from (f"    {place}" for place in self.examples[cause])
-        yield from (f"  {note}" for note in self.notes)
+            yield from _some(self.examples[cause], count, "    ")
+        yield from _some(self.notes[:NOTES], len(self.notes), "  ")
+
+
+def _some(shown: list[str], total: int, indent: str) -> Iterator[str]:
+    yield from (indent + line for line in shown)
+    if total > len(shown):
+        yield f"{indent}and {total - len(shown):,} more"
