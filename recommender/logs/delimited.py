@@ -126,7 +126,7 @@ class _Table:
 
     def _lines_from(self, lines: pl.Series, start: int) -> Iterator[str]:
         for at in range(start, len(lines)):
-            yield lines[at].rstrip(" ") + "\n"
+            yield lines[at] + "\n"
         for at in count():
             if at == len(self.ahead):
                 self.ahead.append(self.file.readline(MAX_LINE_CHARS))
