@@ -16,6 +16,8 @@ from schemas.settings import VARIABLE_PREFIX, Settings
 # A developer's own shop must not steer the tests, nor be reached by them.
 for name in [name for name in os.environ if name.startswith(VARIABLE_PREFIX)]:
     del os.environ[name]
+# LightGBM's idle threads spin, and starve the servers and workers that share the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def isolated(servers, prefix):
