@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer
+from faust.transport.consumer import RecordMap
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, ConsumerT, StreamT
+from faust.types import TP, ConsumerMessage, ConsumerT, StreamT
 from mode.utils.futures import maybe_async
 
 from schemas.settings import Settings
@@ -53,8 +54,9 @@ class App(faust.App):
 
         async def receive(stream: StreamT[bytes]) -> None:
             queue = stream.channel.queue  # type: ignore[attr-defined]
+            consumer = cast(_Consumer, self.consumer)
             async for event in stream.noack().events():
-                await inbox.put(event.message, more=not queue.empty())
+                await inbox.put(event.message, more=consumer.at_hand > 0 or not queue.empty())
 
         async def on_revoked(*_: object, **__: object) -> None:
             inbox.clear()
@@ -71,6 +73,7 @@ class App(faust.App):
         """Run until cancelled. Raises if Faust crashes, which it would otherwise only log."""
         try:
             await self.start()
+            self.sensors.remove(self.monitor)
             await self.wait()
             raise RuntimeError(f"The Faust app {self.conf.id} stopped") from self.crash_reason
         finally:
@@ -91,6 +94,8 @@ class App(faust.App):
 
 class _Consumer(driver.Consumer):
     logger = driver.logger
+    at_hand = 0
+    """Records of the last fetch that are not on their way to the agent yet."""
 
     def __init__(self, new_client: Callable[[], AIOKafkaConsumer], *args: Any, **kwargs: Any) -> None:
         self.new_client = new_client
@@ -98,6 +103,15 @@ class _Consumer(driver.Consumer):
 
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
         return _SameThread(self, loop=self.loop, thread_loop=self.loop, beacon=self.beacon)
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> RecordMap:  # noqa: ASYNC109
+        records = await super()._getmany(active_partitions, timeout)
+        self.at_hand = sum(map(len, records.values()))
+        return records
+
+    def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
+        self.at_hand -= 1
+        return super()._to_message(tp, record)
 
     def on_buffer_full(self, tp: TP) -> None:
         """Faust would stop fetching for a second. A full buffer holds the fetcher back anyway."""
@@ -109,6 +123,7 @@ class _Consumer(driver.Consumer):
 class _SameThread(driver.AIOKafkaConsumerThread):
     """Faust fetches on a thread of its own, and handing each batch over costs more than processing it."""
 
+    logger = driver.logger
     consumer: _Consumer
 
     async def maybe_start(self) -> bool:

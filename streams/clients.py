@@ -40,7 +40,9 @@ async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
         try:
             return await attempt()
         except OUTAGES as error:
-            log.warning("A server failed; trying again", extra={"error": repr(error)})
+            # A broker that has just started, or is electing a leader, fails for a moment. That is no news.
+            level = logging.WARNING if pause == 1 else logging.DEBUG
+            log.log(level, "A server keeps failing; trying again", extra={"error": repr(error)})
         await asyncio.sleep(pause)
         pause = min(2 * pause, 1)
 

@@ -8,6 +8,8 @@ from schemas.names import Names
 from schemas.settings import Settings
 from streams.clients import AnyRedis, now_ms
 from streams.erasures import Erasure, Erasures, Kind, erasure_record
+from streams.history import Histories
+from streams.pins import pins_record
 from streams.store import SessionStore
 from streams.writer import send
 
@@ -17,9 +19,12 @@ class Eraser:
         self._producer = producer
         self._names = names
         self._store = SessionStore(redis, names)
+        self._histories = Histories(redis, names)
 
     async def erase(self, kind: Kind, *ids: str) -> list[Erasure]:
         """Erase all that has arrived so far. If this raises one of `OUTAGES`, call it again."""
+        if kind == "user":
+            await send(self._producer, [pins_record(self._names, id_) for id_ in ids])
         times = await send(self._producer, [erasure_record(self._names, kind, id_) for id_ in ids])
         erasures = [Erasure(kind, id_, at) for id_, at in zip(ids, times, strict=True)]
         await self.purge(erasures)
@@ -30,7 +35,9 @@ class Eraser:
         for kind, id_, at in erasures:
             if kind == "session":
                 await self._store.erase(id_, at)
+                await self._histories.erase_session(id_, at)
             else:
+                await self._histories.erase_user(id_, at)
                 # Its sessions get erasures of their own, as their anonymous events do not name the user.
                 await self.erase("session", *await self._store.sessions_of(id_, at))
 

@@ -8,7 +8,9 @@ from typing import Generic, TypeVar
 from faust.types import TP, ConsumerT, Message
 
 MAX_BYTES = 1 << 20
-_RECORD_OVERHEAD = 200
+_RECORD_OVERHEAD = 400
+_HANDOVER_SECONDS = 0.25
+"""How long Faust may take to hand over the rest of a fetch, where the rest of a block may be."""
 
 
 class Backlog:
@@ -78,6 +80,7 @@ class Inbox(Generic[B]):
         self.backlogs: dict[TP, B] = {}
         self._new_backlog = new_backlog
         self._size = 0
+        self._more = False
         self._work = asyncio.Event()
         self._room = asyncio.Event()
 
@@ -90,6 +93,7 @@ class Inbox(Generic[B]):
         """`more` says that further records are at hand, which then join the same batch."""
         self.backlog(record.tp).add(record)
         self._size += _size(record)
+        self._more = more
         if not more or self._size > MAX_BYTES:
             self._work.set()
         while self._size > MAX_BYTES:
@@ -102,8 +106,14 @@ class Inbox(Generic[B]):
     async def wait(self, seconds: float) -> None:
         """Until there is work, or that long."""
         self._count()
+        await self._wait(seconds)
+        if self._more and self._size <= MAX_BYTES:
+            await self._wait(_HANDOVER_SECONDS)
+        self._more = False
+
+    async def _wait(self, seconds: float) -> None:
         if not self._work.is_set():
-            timer = asyncio.get_running_loop().call_later(seconds, self._work.set)
+            timer = asyncio.get_running_loop().call_later(max(0, seconds), self._work.set)
             await self._work.wait()
             timer.cancel()
         self._work.clear()

@@ -25,7 +25,7 @@ class Record(Struct, gc=False):
     topic: str
     partition: int | None
     key: bytes | None
-    value: bytes
+    value: bytes | None
 
 
 class Contents(Struct):

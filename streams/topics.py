@@ -43,6 +43,9 @@ def needed_topics(settings: Settings, names: Names) -> list[Topic]:
         Topic(names.topic("recommendations"), names.partitions, finite),
         Topic(names.topic("rejected"), 1, finite),
         Topic(names.topic("catalog"), 1, {"cleanup.policy": "compact"}),
+        Topic(
+            names.topic("pins"), 1, {"cleanup.policy": "compact", "max.compaction.lag.ms": str(24 * _HOUR_MS)}
+        ),
         Topic(names.topic("erasures"), 1, erasures | _ARRIVAL),
     ]
 

@@ -16,6 +16,7 @@ from streams.blocks import Blocks, OpenBlocks
 from streams.clients import OUTAGES, now_ms, persist
 from streams.context import Context
 from streams.eraser import Sweeper
+from streams.history import Histories, new_marks
 from streams.inbox import Backlog, Inbox, arrival, place
 from streams.merge import merge
 from streams.reader import reread
@@ -51,8 +52,6 @@ class Partition(Backlog):
 
     @property
     def due_at(self) -> float:
-        if self.waiting:
-            return 0
         oldest = self.blocks.oldest
         return min(self.checked_at + CHECK_SECONDS, oldest.closes_at if oldest else math.inf)
 
@@ -64,6 +63,7 @@ class Tracker:
         self.inbox = Inbox(Partition)
         self.app = App(settings, names.group("sessions"), [names.topic("events")], self.inbox)
         self._store = SessionStore(context.redis, names)
+        self._histories = Histories(context.redis, names)
         self._sweeper = Sweeper(settings, context.erasures, context.eraser)
         self._counts = context.heartbeat.counts
         context.erasures.on_erasure = self.inbox.wake
@@ -153,6 +153,9 @@ class Tracker:
                 records += pack_requests(self._names, number, requests)
         if records:
             await send(self._context.producer, records)
+        await self._histories.add(
+            mark for n, page in pages.items() for mark in new_marks(page.states, closed[n])
+        )
         checkpoints = {number: Checkpoint.at(offset) for number, offset in applied.items()}
         await self._store.write(pages, checkpoints, self._settings.session_seconds)
         return checkpoints

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+from recommender.catalog import Catalog
 from recommender.folder import read_products
 from recommender.model import Model
-
-from recommender.catalog import Catalog
 from schemas.delivery import RankedList
 from schemas.explanations import Explanation
 from schemas.lists import Ranking
@@ -55,7 +54,7 @@ class Models:
             groups[self._model(arm), request.arrived < late_before].append(at)
         lists = {}
         for (model, late), positions in groups.items():
-            rankings, fallback = _rank(model, [requests[at].session for at in positions], late)
+            rankings, fallback = rank_safely(model, [requests[at].session for at in positions], late)
             for at, ranking in zip(positions, rankings, strict=True):
                 request = requests[at]
                 lists[at] = RankedList(
@@ -88,7 +87,7 @@ def _load(folder: str | None) -> Model:
     return model
 
 
-def _rank(model: Model, sessions: list[Session], late: bool) -> tuple[list[Ranking], bool]:
+def rank_safely(model: Model, sessions: list[Session], late: bool) -> tuple[list[Ranking], bool]:
     """The rankings, and whether they are a fallback. No session may stop the scorer."""
     for blend in (True,) if late else (False, True):
         try:
@@ -96,6 +95,6 @@ def _rank(model: Model, sessions: list[Session], late: bool) -> tuple[list[Ranki
         except Exception:
             log.exception("Ranking failed", extra={"blend": blend})
     if len(sessions) > 1:
-        return [_rank(model, [session], late=True)[0][0] for session in sessions], True
+        return [rank_safely(model, [session], late=True)[0][0] for session in sessions], True
     # Delivery fills an empty ranking with popular products.
     return [Ranking([], [], b"", b"", [], [model.product(sku) for _, _, sku in sessions[0].purchases])], True

@@ -1,0 +1,52 @@
+"""What the scorer does when it is late, or when ranking fails."""
+
+from msgspec import structs
+from pipeline_support import connect, read_topic
+
+from recommender.model import Model
+from recommender.session import advance
+from schemas.events import Event
+from schemas.sessions import Session
+from streams.clients import now_ms
+from streams.requests import pack_requests
+from streams.writer import send
+from workers.scorer.models import rank_safely
+
+
+def requests_of(session_id, views):
+    return advance(Session(), [Event(session_id, n, "view", f"P{n + 3:04}") for n in range(views)])
+
+
+async def test_late_requests_get_the_blend_and_only_replaced_updates_are_skipped(stack, prefix):
+    late = [
+        structs.replace(request, revision=n, arrived=now_ms() - 60_000)
+        for n, request in enumerate(requests_of(prefix, 10), 1)
+    ]
+    async with connect(stack.settings) as pipeline:
+        await send(pipeline.producer, pack_requests(pipeline.names, pipeline.names.partition(prefix), late))
+        await pipeline.drained()
+    lists = await read_topic(stack.settings, pipeline.names.topic("recommendations"))
+    assert [
+        (each["trigger"], each["revision"], each["fallback"], len(each["items"]))
+        for each in lists
+        if each["session_id"] == prefix
+    ] == [("first_view", 1, True, 20), ("update", 10, True, 20)]
+
+
+def test_a_broken_ranker_gives_the_blend(model_folder):
+    model, sessions = Model.load(model_folder), [request.session for request in requests_of("s", 2)]
+    assert rank_safely(model, sessions, late=False) == (model.rank(sessions), False)
+    blend = model.rank(sessions, blend=True)
+    model.ranker = object()
+    assert rank_safely(model, sessions, late=False) == (blend, True)
+
+
+def test_a_session_that_cannot_be_ranked_spoils_no_other(model_folder):
+    model, [request] = Model.load(model_folder), requests_of("s", 1)
+    broken = Session(
+        steps=[("no time", 0, "P0003")], purchases=[(1, 3, "P0005")], first_event=1, first_view=1
+    )
+    (good, bad), fallback = rank_safely(model, [request.session, broken], late=False)
+    assert fallback
+    assert good == model.rank([request.session], blend=True)[0]
+    assert (bad.products, bad.bought) == ([], [model.product("P0005")])
