@@ -5,7 +5,6 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -72,13 +71,15 @@ class LogOptions:
         from recommender.logs.stream import through_disk
 
         reader = Reader(self._dialect())
-        slices = through_disk(reader.events(self.paths, None, progress), reader.tally, *self._period())
-        first = list(islice(slices, 1))
-        self._report(reader.tally)
         count = 0
-        for rows in chain(first, slices):
-            count += rows.height
-            yield rows
+        try:
+            for rows in through_disk(reader.events(self.paths, None, progress), reader.tally, self._period()):
+                count += rows.height
+                yield rows
+        except GeneratorExit:  # a slow replay is often stopped early
+            self._report(reader.tally)
+            raise
+        self._report(reader.tally)
         self._report_period(count, reader.tally.kept)
 
     def _dialect(self) -> "Dialect":

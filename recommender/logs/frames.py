@@ -16,12 +16,12 @@ SLICE_ROWS = 20_000
 
 
 def events_frame(events: Iterable[Event]) -> pl.DataFrame:
-    return in_order(_frame(list(events), EVENTS))
+    return in_order(frame_of(list(events), EVENTS))
 
 
 def catalog_frame(products: Iterable[Product]) -> pl.DataFrame:
     """A later product replaces an earlier one with the same SKU."""
-    return one_row_a_sku(_frame(list({product.sku: product for product in products}.values()), CATALOG))
+    return one_row_a_sku(frame_of(list({product.sku: product for product in products}.values()), CATALOG))
 
 
 def iter_events(events: pl.DataFrame) -> Iterator[Event]:
@@ -40,7 +40,7 @@ def iter_products(catalog: pl.DataFrame) -> Iterator[Product]:
         yield from map(Product, *(_values(rows[name]) for name in CATALOG))
 
 
-def _frame(records: list[Any], schema: pl.Schema) -> pl.DataFrame:
+def frame_of(records: list[Any], schema: pl.Schema) -> pl.DataFrame:
     def column(name: str) -> list[Any]:
         values = map(attrgetter(name), records)
         return [value or None for value in values] if schema[name] in (pl.String, VECTOR) else list(values)

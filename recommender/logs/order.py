@@ -15,8 +15,8 @@ def in_order(events: pl.DataFrame) -> pl.DataFrame:
     if events.is_empty():
         return EVENTS.to_frame()
     events = occupied(events)
-    slices = [_sorted(events[part["row"]].with_columns(part["session"])) for part in _session_slices(events)]
-    return complete(pl.concat(slices), EVENTS)
+    slices = (events[part["row"]].with_columns(part["session"]) for part in _session_slices(events))
+    return complete(pl.concat(distinct(rows, "session", "timestamp") for rows in slices), EVENTS)
 
 
 def one_row_a_sku(products: pl.DataFrame) -> pl.DataFrame:
@@ -55,27 +55,31 @@ def _session_slices(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
     return slices_by(rows, "session")
 
 
-def _sorted(events: pl.DataFrame) -> pl.DataFrame:
-    place = ["session", "timestamp", "type"]
-    events = events.sort(place).with_columns(run=pl.struct(place).rle_id())
-    tied = (pl.col("run") == pl.col("run").shift(1)) | (pl.col("run") == pl.col("run").shift(-1))
-    tied = tied.fill_null(False)
-    ties = events.filter(tied)
+def distinct(events: pl.DataFrame, *block: str) -> pl.DataFrame:
+    """Sort by the columns that tell blocks apart, and merge the duplicates within each block."""
+    place, run = [*block, "type"], pl.col("run")
+    events = events.sort(place)
+    events = events.with_columns(
+        run=pl.any_horizontal(pl.col(place).ne_missing(pl.col(place).shift())).cum_sum()
+    )
+    tied = run.eq_missing(run.shift(1)) | run.eq_missing(run.shift(-1))
+    events = events.select(*(name for name in EVENTS if name in events), run, tied=tied)
+    ties = events.filter("tied")
     if ties.height:
-        events = events.filter(~tied).merge_sorted(_merged(ties), "run")
-    return events.drop("session", "run")
+        events = events.filter(~pl.col("tied")).merge_sorted(_merged(ties), "run")
+    return events.drop("run", "tied")
 
 
 def _merged(ties: pl.DataFrame) -> pl.DataFrame:
     """Merge the rows that a session would count once: same product, same search or same page."""
-    rows = complete(ties, EVENTS).with_columns(ties["run"])
+    rows = complete(ties, EVENTS).with_columns(ties["run"], ties["tied"])
     is_page = (pl.col("type") == "page") | pl.col("sku").is_null()
     key = ["run", "sku", "query", "page", "query_vector"]
     return (
-        rows.with_columns(ties["session"], page=pl.when(is_page).then("url"))
+        rows.with_columns(page=pl.when(is_page).then("url"))
         .group_by(key)
         .agg(
-            pl.col("session", "session_id", "timestamp", "type").first(),
+            pl.col("tied", "session_id", "timestamp", "type").first(),
             pl.col("url", "user_id", "price", "quantity", "source").max(),
         )
         .sort(key)

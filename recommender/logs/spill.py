@@ -11,7 +11,10 @@ PIECE_ROWS = 2048
 
 
 def sorted_slices(frames: Iterable[pl.DataFrame], key: str) -> Iterator[pl.DataFrame]:
-    """All rows in order of an integer column, in slices that never part rows with the same value."""
+    """All rows in order of an integer column, in slices that never part rows with the same value.
+
+    Within a slice, rows are in no order.
+    """
     with TemporaryFile(prefix="firstview-") as file:
         pieces: list[tuple[int, int, int]] = []
         for run in _runs(frames):
@@ -31,7 +34,7 @@ def sorted_slices(frames: Iterable[pl.DataFrame], key: str) -> Iterator[pl.DataF
                 ready = rows[key] < pieces[end][0]
                 rows, held = rows.filter(ready), [rows.filter(~ready)]
             if rows.height:
-                yield rows.sort(key)
+                yield rows
 
 
 def _runs(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -44,9 +44,10 @@ class Clock:
 
     def read(self, rows: Rows) -> None:
         rows.require("timestamp")
-        self._skip_spreadsheet_numbers(rows)
-        if not self.given and not any(form.startswith(("%d/", "%m/")) for form in self.formats):
-            self._settle_day_and_month(rows)
+        if rows.frame["timestamp"].cast(pl.Int64, strict=False).has_nulls():
+            self._skip_spreadsheet_numbers(rows)
+            if not self.given and not any(form.startswith(("%d/", "%m/")) for form in self.formats):
+                self._settle_day_and_month(rows)
         times = self.parse(rows.frame["timestamp"])
         ahead = times > time.time() * 1000 + MAX_AHEAD_MS
         rows.skip(ahead, "timestamp is in the future; check --time-zone and --date-format", "timestamp")

@@ -4,6 +4,7 @@ from itertools import groupby, pairwise
 
 import msgspec
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -91,16 +92,18 @@ def test_a_log_survives_the_wire_types_and_parquet(tmp_path):
     assert again.catalog.equals(log.catalog)
 
 
-def test_the_stream_holds_the_same_events_in_time_order(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("start", [None, str(START_MS + DAY_MS)])
+def test_the_stream_holds_the_same_events_in_time_order(tmp_path, monkeypatch, capsys, start):
     events = generate_shop(300, vectors=True, days=3).events.with_columns(
         pl.when(pl.col("user_id").is_null()).then("session_id"), pl.col("timestamp") // MINUTE * MINUTE
     )
     rows = pl.concat([events, events.head(100)]).sample(fraction=1, shuffle=True, seed=1)
+    rows.drop_nulls("session_id").head(200).write_parquet(tmp_path / "0-all-in-sessions.parquet")
     for number, part in enumerate(rows.iter_slices(400)):
         part.write_parquet(tmp_path / f"{number}.parquet")
     monkeypatch.setattr(spill, "RUN_ROWS", 300)
     monkeypatch.setattr(spill, "PIECE_ROWS", 30)
-    options = LogOptions([tmp_path], start=str(START_MS + DAY_MS))
+    options = LogOptions([tmp_path], start=start)
 
     expected, said = options.read().events, capsys.readouterr().err
     slices = list(options.stream())

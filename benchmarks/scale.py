@@ -1,0 +1,98 @@
+"""Training and replay on generated logs of Coveo's shape, and a catalog of a million products."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import psutil
+
+from benchmarks.bench import Bench
+from benchmarks.start import FIRSTVIEW
+from benchmarks.visitors import SHORT_SESSION, Crowd
+from firstview.stack import running
+from schemas.settings import Settings
+
+BY_DEFAULT = False  # it takes about half an hour, and 25 GB of disk
+SIZES = (3_600_000, 36_000_000)
+PRODUCTS = 1_000_000
+RATE = 200
+
+
+def run(bench: Bench) -> None:
+    small, large = (coveo_shaped(bench, events) for events in SIZES)
+    bench.report("train time, for ten times the events", large / small, "x")
+    large_catalog(bench, PRODUCTS, vectors=False)
+    large_catalog(bench, PRODUCTS, vectors=True)
+
+
+def coveo_shaped(bench: Bench, events: int) -> float:
+    """Returns the seconds that training took."""
+    print(f" {events:,} events")
+    log = bench.work / "log"
+    _firstview("generate", log, "--coveo", "--events", events)
+    _measure(bench, "inspect, which is mostly reading", "inspect", log)
+    seconds = _measure(bench, "train", "train", log, "--out", bench.work / "scale-model")
+    replay(bench, log, events)
+    shutil.rmtree(log)
+    return seconds
+
+
+def replay(bench: Bench, log: Path, events: int) -> None:
+    settings = bench.settings()
+    seconds = _measure(bench, "replay", "replay", log, "--prefix", settings.prefix, settings=settings)
+    bench.report("replay, reading and sorting included", events / seconds, "events a second")
+
+
+def large_catalog(bench: Bench, products: int, vectors: bool) -> None:
+    print(f" {products:,} products with {'vectors' if vectors else 'titles'}, {SIZES[0]:,} events")
+    log, model = bench.work / "log", bench.work / "scale-model"
+    _firstview("generate", log, "--events", SIZES[0], "--products", products, *["--coveo"] * vectors)
+    _measure(bench, "train", "train", log, "--out", model)
+    catalog = pl.scan_csv(log / ("sku_to_content.csv" if vectors else "catalog.csv"))
+    skus = catalog.select(pl.first()).collect().to_series()
+    shutil.rmtree(log)
+
+    start = time.perf_counter()
+    with running(Settings(port=0, model=str(model))) as stack:
+        bench.report("serve ready", time.perf_counter() - start, "s")
+        views = lambda: [{"type": "view", "sku": sku} for sku in skus.sample(SHORT_SESSION)]  # noqa: E731
+        with closing(Crowd(stack.settings, views, RATE)) as crowd:
+            outcome = crowd.open_loop(RATE, bench.seconds)
+        for percentile in (50, 99):
+            latency = float(np.percentile(outcome.latencies, percentile))
+            bench.report(f"latency p{percentile} at {RATE} lists a second", latency * 1e3, "ms")
+        bench.report("fallbacks", outcome.fallbacks)
+        bench.report("events never answered", outcome.unanswered)
+        for name, pid in stack.pids.items():
+            bench.report(f"memory of {name}", psutil.Process(pid).memory_info().rss / 1e9, "GB")
+
+
+def _measure(bench: Bench, what: str, *arguments: object, settings: Settings | None = None) -> float:
+    start = time.perf_counter()
+    cpu, peak = _firstview(*arguments, settings=settings)
+    seconds = time.perf_counter() - start
+    bench.report(f"{what}: time", seconds, "s")
+    bench.report(f"{what}: CPU time", cpu, "s")
+    bench.report(f"{what}: peak memory", peak, "GB")
+    return seconds
+
+
+def _firstview(*arguments: object, settings: Settings | None = None) -> tuple[float, float]:
+    """Run a command, and return its CPU seconds and its peak resident gigabytes."""
+    servers = (
+        {"FIRSTVIEW_KAFKA": settings.kafka or "", "FIRSTVIEW_REDIS": settings.redis or ""} if settings else {}
+    )
+    command = [FIRSTVIEW, *map(str, arguments)]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=os.environ | servers
+    ) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{output}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if psutil.MACOS else 1024) / 1e9
