@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
+from sys import maxsize
 from time import time
 
 from recommender.catalog import Catalog
@@ -58,7 +59,7 @@ def deliver(
         elif offer is None:
             removed_by = "unavailable"
         elif offer.capacity and held is not None and not 0 < held.get(offer.sku, 0) <= offer.capacity:
-            removed_by = "not reserved"
+            removed_by = "capacity"
         elif not (picky and (removed_by := shelves.take(offer))):
             why = reasons.get(key := cause << 8 | anchor)
             if why is None:
@@ -82,6 +83,10 @@ def present(
     items = deliver(
         ranked.ranking, catalog, rules, options, holds(ranked, rules), refill=ranked.trigger != "welcome"
     )
+    for item in items if ranked.variants else ():
+        own = catalog.entries.get(ranked.variants.get(catalog.product(item.sku), ""))
+        if own and own.available and own.capacity is None:
+            item.sku = own.sku
     return Recommendations(
         ranked.session_id,
         ranked.timestamp,
@@ -92,6 +97,18 @@ def present(
         items,
         ranked.arm,
     )
+
+
+def delivery_funnel(ranked: RankedList, catalog: Catalog, rules: RuleSettings) -> dict[str, int]:
+    """How many of a stored list's candidates and pins each filter leaves."""
+    removed: Counter[str] = Counter()
+    ranking, everything = ranked.ranking, ListOptions(limit=maxsize)
+    kept = deliver(ranking, catalog, rules, everything, holds(ranked, rules), refill=False, funnel=removed)
+    left = len(kept) + removed.total()
+    funnel = {"stored and pinned": left}
+    for name in ("bought", "blocked", "unavailable", "capacity", "category cap", "brand cap"):
+        funnel[f"after {name}"] = left = left - removed[name]
+    return funnel
 
 
 def holds(ranked: RankedList, rules: RuleSettings) -> Mapping[str, int] | None:

@@ -59,6 +59,7 @@ class Moment(Totals):
     """Counts a second. Latencies, from an event's arrival to its list's push, are in milliseconds."""
 
     time: int
+    model: str | None
     lag: int
     sockets: int
     p50: float | None

@@ -26,6 +26,8 @@ class RankedList(Struct, array_like=True, tag=1, gc=False):
     held: dict[str, int] = {}
     """The scarce SKUs reserved for the session, each with how many sessions held it then."""
     held_until: float = 0.0
+    variants: dict[str, str] = {}
+    """For a product, the shopper's own SKU, which is shown while it is in plain supply."""
 
 
 class ListOptions(Struct, frozen=True, kw_only=True, gc=False):

@@ -1,5 +1,6 @@
 """Shares products out between sessions: reservations for the scarce ones, and the fairness term."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -9,12 +10,11 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from msgspec import msgpack
-from prometheus_client import Counter
 from xxhash import xxh3_128_hexdigest
 
 from recommender.catalog import Catalog
 from recommender.fairness import Exposure
-from recommender.rules import deliver, present
+from recommender.rules import deliver
 from schemas.delivery import ListOptions, RankedList
 from schemas.lists import Item
 from schemas.settings import Settings
@@ -22,8 +22,6 @@ from streams.clients import AnyRedis
 
 DEPTHS = (2, 10, 100)
 """How many lists' worth of products a session bids for. Only those left short go on to the next."""
-
-SHORT = Counter("firstview_short_lists", "Lists left short because the scarce products were all reserved")
 
 _RESERVE = files("streams").joinpath("capacity.lua").read_bytes()
 
@@ -42,8 +40,10 @@ Wish = tuple[int, int, int, str, str]
 
 
 class Supply:
-    def __init__(self, redis: AnyRedis, settings: Settings) -> None:
+    def __init__(self, redis: AnyRedis, settings: Settings, counts: Counter[str] | None = None) -> None:
+        """`counts` is told of the lists left short because what they wanted was all reserved."""
         self._redis = redis
+        self._counts = Counter() if counts is None else counts
         # One hash tag, as a batch's reservations are one atomic step. The number is the format's version.
         self._sessions = f"{{{settings.prefix}:supply}}:1:session:"
         self._products = f"{{{settings.prefix}:supply}}:1:product:"
@@ -57,9 +57,11 @@ class Supply:
         self, lists: Sequence[RankedList], user_ids: Sequence[str | None], catalog: Catalog
     ) -> None:
         """Apply the fairness term to each ranking, and note on each list what is reserved for it."""
-        fair = [ranked for ranked in lists if self._rules(ranked.arm).fairness]
-        for ranked in fair:
-            ranked.ranking = self._exposure.spread(ranked.ranking, self._rules(ranked.arm).fairness)
+        for ranked in lists:
+            if (rules := self._rules(ranked.arm)).fairness:
+                ranked.ranking = self._exposure.spread(ranked.ranking, rules.fairness)
+                items = deliver(ranked.ranking, catalog, rules, refill=False)
+                self._exposure.record(catalog.product(item.sku) for item in items)
         if catalog.scarce:
             by_age = sorted(zip(lists, user_ids, strict=True), key=lambda pair: pair[0].revision)
             newest = {ranked.session_id: (ranked, user_id) for ranked, user_id in by_age}
@@ -70,9 +72,6 @@ class Supply:
             for ranked in lists:
                 latest, _ = newest[ranked.session_id]
                 ranked.held, ranked.held_until = latest.held, latest.held_until
-        for ranked in fair:
-            shown = present(ranked, catalog, self._rules(ranked.arm)).items
-            self._exposure.record(catalog.product(item.sku) for item in shown)
 
     async def _reserve(
         self, bidders: list[tuple[RankedList, str | None]], catalog: Catalog, depth: int
@@ -107,7 +106,7 @@ class Supply:
             if len(items) == claim.limit * depth and depth != DEPTHS[-1]:
                 short.append(bidder)
             elif any(item.sku in keys and item.sku not in ranked.held for item in items):
-                SHORT.inc()
+                self._counts["short_lists"] += 1
         return short
 
     def _claim(self, ranked: RankedList) -> Claim:

@@ -12,7 +12,7 @@ from recommender.catalog import Catalog
 from schemas.names import Names
 from schemas.products import Product, ProductChange, decode_changes
 from schemas.settings import Settings
-from streams.clients import OUTAGES, open_consumer
+from streams.clients import open_consumer, persist
 from streams.records import Record
 
 OnChange = Callable[[Sequence[Product]], None]
@@ -54,23 +54,21 @@ class LiveCatalog:
         self._apply(changed)
 
     async def follow(self) -> None:
-        while True:
-            try:
-                async with open_consumer(self._settings, self._topic) as consumer:
-                    for partition, offset in self._offsets.items():
-                        consumer.seek(partition, offset)
-                    while True:
-                        self._apply(await self._read(consumer))
-                        await asyncio.sleep(0)  # A large feed must not hold up lists.
-            except OUTAGES as error:
-                log.warning("Cannot follow the catalog: %r", error)
-                await asyncio.sleep(0.5)
+        await persist(self._follow)
 
     async def rebase(self, products: Iterable[Product], on_change: OnChange | None = None) -> None:
         """Put another model's products underneath the changes. It takes effect as the call returns."""
         self.catalog = await asyncio.to_thread(Catalog, products)
         self._on_change = on_change
         self._apply(self._changes)
+
+    async def _follow(self) -> None:
+        async with open_consumer(self._settings, self._topic) as consumer:
+            for partition, offset in self._offsets.items():
+                consumer.seek(partition, offset)
+            while True:
+                self._apply(await self._read(consumer))
+                await asyncio.sleep(0)  # A large feed must not hold up lists.
 
     async def _read(self, consumer: AIOKafkaConsumer) -> dict[str, None]:
         """Note the next changes, and return their SKUs in order."""

@@ -14,6 +14,7 @@ from redis.asyncio.connection import AbstractConnection
 from schemas.delivery import RankedList
 from streams.clients import OUTAGES, AnyRedis
 from streams.lists import Lists, decode_list
+from streams.loops import run_loops
 
 PING_SECONDS = 1.0
 SILENCE_SECONDS = 5.0
@@ -51,25 +52,24 @@ class Subscription:
         self._has_changed.set()
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._catch_up())
-            while True:
-                try:
-                    await self._listen()
-                except* OUTAGES as errors:
-                    if self.connected:
-                        log.warning("Lost the subscription to Redis: %s", errors.exceptions[0])
-                self.connected = False
-                await asyncio.sleep(RETRY_SECONDS)
+        await run_loops(self._stay_subscribed(), self._catch_up())
+
+    async def _stay_subscribed(self) -> None:
+        while True:
+            try:
+                await self._listen()
+            except OUTAGES as error:
+                if self.connected:
+                    log.warning("Lost the subscription to Redis", extra={"error": repr(error)})
+            self.connected = False
+            await asyncio.sleep(RETRY_SECONDS)
 
     async def _listen(self) -> None:
         connection = await self._connect()
         try:
             self.connected, self._heard = True, monotonic()
             self._changed = set(self._watched)
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._read(connection))
-                tasks.create_task(self._write(connection))
+            await run_loops(self._read(connection), self._write(connection))
         finally:
             await connection.disconnect(nowait=True)
 
@@ -106,7 +106,8 @@ class Subscription:
             if not changed:
                 await connection.send_command("PING", check_health=False)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._has_changed.wait(), PING_SECONDS)
+                async with asyncio.timeout(PING_SECONDS):
+                    await self._has_changed.wait()
         raise TimeoutError("it went silent")
 
     async def _catch_up(self) -> None:
