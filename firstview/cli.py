@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -15,6 +14,7 @@ COMMANDS = (
     "train",
     "evaluate",
     "replay",
+    "catalog",
     "serve",
     "worker",
     "inspect",
@@ -52,8 +52,6 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in COMMANDS:
-        if not find_spec(f"firstview.commands.{name}"):
-            continue
         command = getattr(import_module(f"firstview.commands.{name}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)

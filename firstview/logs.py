@@ -1,12 +1,15 @@
 """Logs as one JSON object a line, on standard error."""
 
 import logging
+import re
 from datetime import UTC, datetime
 
 import msgspec
 
 OUR_PACKAGES = ("schemas", "recommender", "streams", "workers", "firstview")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+# A new broker takes a moment to get a coordinator, and aiokafka complains ten times a second until then.
+_NO_COORDINATOR_YET = re.compile("Marking the coordinator dead|GroupCoordinatorNotAvailable")
 
 
 class JsonFormatter(logging.Formatter):
@@ -37,5 +40,8 @@ def start_logging(process: str, level: str) -> None:
     handler.setLevel(level.upper())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    logging.getLogger("aiokafka.consumer.group_coordinator").addFilter(
+        lambda record: not _NO_COORDINATOR_YET.search(record.getMessage())
+    )
     for package in OUR_PACKAGES:
         logging.getLogger(package).setLevel(level.upper())

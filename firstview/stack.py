@@ -15,6 +15,7 @@ from firstview.processes import BAD_INPUT
 from firstview.servers import free_port, local_servers
 from firstview.supervisor import Supervisor
 from firstview.worker_process import Worker
+from recommender.folder import read_manifest
 from schemas.errors import InputError
 from schemas.settings import Settings
 
@@ -72,6 +73,8 @@ class Stack:
 @contextmanager
 def running(settings: Settings, workers: Sequence[str] = WORKERS) -> Iterator[Stack]:
     """Run those workers until the exit. Yields once the gateway, if there is one, is ready."""
+    if settings.model:
+        read_manifest(Path(settings.model))  # A wrong path is refused before any server starts.
     if "gateway" in workers:
         settings = replace(settings, port=settings.port or free_port())
         _check_port(settings)

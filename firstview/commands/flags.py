@@ -23,3 +23,4 @@ Prefix = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The prefix of topics, groups and keys.  [default: firstview]"),
 ]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]

@@ -4,7 +4,7 @@ import signal
 import socket
 import stat
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -28,7 +28,11 @@ def serving(folder, *arguments):
 
 
 def child_running(serve, word):
-    return next((child for child in alive(serve.children()) if word in child.cmdline()), None)
+    for child in serve.children():
+        with suppress(psutil.NoSuchProcess):
+            if word in child.cmdline():
+                return child
+    return None
 
 
 def test_serve_restarts_a_worker_keeps_its_secret_and_leaves_nothing_behind(model_folder, tmp_path):
