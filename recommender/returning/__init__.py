@@ -1,0 +1,1 @@
+"""What a returning shopper is likely to want again."""
