@@ -4,20 +4,23 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import faust
-from aiokafka import AIOKafkaConsumer
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.transport.consumer import RecordMap
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, ConsumerT, StreamT
 from mode.utils.futures import maybe_async
 
 from schemas.settings import Settings
-from streams.clients import OUTAGES, SESSION_TIMEOUT_SECONDS, new_consumer
+from streams.clients import OUTAGES, SESSION_TIMEOUT_SECONDS, TIMEOUT_SECONDS, new_consumer
 from streams.inbox import Inbox
+
+COMMIT_SECONDS = 0.5
+
+_FAUST_LOG = logging.getLogger("faust.firstview")
 
 
 class App(faust.App):
@@ -26,7 +29,7 @@ class App(faust.App):
     An agent that decoded or stored them itself would acknowledge a record on failing, and so lose it.
     """
 
-    logger = logging.getLogger("faust.app")
+    logger = _FAUST_LOG
 
     class BootStrategy(faust.App.BootStrategy):
         enable_kafka_producer = False
@@ -35,7 +38,9 @@ class App(faust.App):
 
     def __init__(self, settings: Settings, group: str, topics: Collection[str], inbox: Inbox[Any]) -> None:
         self._folder = TemporaryDirectory(prefix="firstview-faust-")
-        self._new_client = partial(new_consumer, settings, group_id=group, isolation_level="read_committed")
+        self._client = new_consumer(settings, group_id=group)
+        self._inbox = inbox
+        self._committed: dict[TopicPartition, int] = {}
         super().__init__(
             group,
             env={},  # Or variables such as BROKER_URL, meant for other programs, would apply.
@@ -45,7 +50,6 @@ class App(faust.App):
             value_serializer="raw",
             topic_allow_declare=False,
             topic_disable_leader=True,
-            broker_commit_interval=0.5,
             broker_session_timeout=SESSION_TIMEOUT_SECONDS,
             stream_buffer_maxsize=256,
             stream_wait_empty=False,
@@ -65,7 +69,7 @@ class App(faust.App):
             for partition in partitions:
                 inbox.backlog(partition)
 
-        self.agent(self.topic(*topics, allow_empty=True), name=group)(receive)
+        self.agent(self.topic(*topics, allow_empty=True, acks=False), name=group)(receive)
         self.on_partitions_revoked.connect(on_revoked)
         self.on_partitions_assigned.connect(on_assigned)
 
@@ -73,16 +77,34 @@ class App(faust.App):
         """Run until cancelled. Raises if Faust crashes, which it would otherwise only log."""
         try:
             await self.start()
-            self.sensors.remove(self.monitor)
-            await self.wait()
+            while not (self.should_stop or self.crash_reason):
+                await asyncio.sleep(COMMIT_SECONDS)
+                await self._commit(TIMEOUT_SECONDS)
             raise RuntimeError(f"The Faust app {self.conf.id} stopped") from self.crash_reason
         finally:
+            await self._commit(seconds=1)
             with self._folder, suppress(*OUTAGES):
-                await asyncio.wait_for(self.stop(), 3)
+                await asyncio.wait_for(self.stop(), 1.5)
+
+    async def _commit(self, seconds: float) -> None:
+        """Faust's own commits can pass a record that is not finished, and fall behind on transactions."""
+        consumer = cast(_Consumer, self.consumer)
+        with suppress(*OUTAGES):
+            async with asyncio.timeout(seconds):
+                offsets = {}
+                for partition, backlog in list(self._inbox.backlogs.items()):
+                    # Where all is finished, that includes any transaction markers after the last record.
+                    position = await consumer.client.position(partition)
+                    finished = not backlog.size and backlog.end == consumer.fetched_to.get(partition)
+                    if offset := position if finished else backlog.end and backlog.start:
+                        offsets[TopicPartition(*partition)] = offset
+                if offsets and offsets != self._committed:
+                    await consumer.client.commit(offsets)
+                    self._committed = offsets
 
     def _new_consumer(self) -> ConsumerT:
         return _Consumer(
-            self._new_client,
+            self._client,
             self.transport,
             callback=self.topics.on_message,
             on_partitions_revoked=self._on_partitions_revoked,
@@ -93,12 +115,13 @@ class App(faust.App):
 
 
 class _Consumer(driver.Consumer):
-    logger = driver.logger
+    logger = _FAUST_LOG
     at_hand = 0
     """Records of the last fetch that are not on their way to the agent yet."""
 
-    def __init__(self, new_client: Callable[[], AIOKafkaConsumer], *args: Any, **kwargs: Any) -> None:
-        self.new_client = new_client
+    def __init__(self, client: AIOKafkaConsumer, *args: Any, **kwargs: Any) -> None:
+        self.client = client
+        self.fetched_to: dict[TP, int] = {}
         super().__init__(*args, **kwargs)
 
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
@@ -107,6 +130,7 @@ class _Consumer(driver.Consumer):
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> RecordMap:  # noqa: ASYNC109
         records = await super()._getmany(active_partitions, timeout)
         self.at_hand = sum(map(len, records.values()))
+        self.fetched_to |= {partition: each[-1].offset + 1 for partition, each in records.items()}
         return records
 
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
@@ -116,6 +140,9 @@ class _Consumer(driver.Consumer):
     def on_buffer_full(self, tp: TP) -> None:
         """Faust would stop fetching for a second. A full buffer holds the fetcher back anyway."""
 
+    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
+        """Only Faust's own commits need to know of gaps."""
+
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Stalls are found by watching offsets, in `streams.lag`."""
 
@@ -123,11 +150,11 @@ class _Consumer(driver.Consumer):
 class _SameThread(driver.AIOKafkaConsumerThread):
     """Faust fetches on a thread of its own, and handing each batch over costs more than processing it."""
 
-    logger = driver.logger
+    logger = _FAUST_LOG
     consumer: _Consumer
 
     async def maybe_start(self) -> bool:
-        self._consumer = self.consumer.new_client()
+        self._consumer = self.consumer.client
         await self._consumer.start()
         return True
 

@@ -50,7 +50,9 @@ async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
 def kafka_options(settings: Settings) -> dict[str, Any]:
     """The arguments that every aiokafka client takes."""
     if not settings.kafka:
-        raise InputError("Set FIRSTVIEW_KAFKA to the host:port of a Kafka broker.")
+        raise InputError(
+            "Set FIRSTVIEW_KAFKA to a broker's host:port. `firstview serve` prints that of its own."
+        )
     context = _tls_context(settings)
     options = {
         "bootstrap_servers": [server.strip() for server in settings.kafka.split(",")],
@@ -101,6 +103,7 @@ def new_consumer(settings: Settings, *topics: str, **options: Any) -> AIOKafkaCo
     usual = {
         "auto_offset_reset": "earliest",
         "enable_auto_commit": False,
+        "isolation_level": "read_committed",
         # A worker that is rebuilding, or waiting for Redis, keeps its partitions.
         "max_poll_interval_ms": 3_600_000,
         "rebalance_timeout_ms": 10_000,

@@ -1,6 +1,5 @@
 """What the session worker and the scorer both need around their loops."""
 
-import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from streams.clients import AnyRedis, open_producer, open_redis
 from streams.eraser import Eraser
 from streams.erasures import Erasures
 from streams.heartbeat import Heartbeat
+from streams.loops import run_loops
 from streams.topics import open_topics
 
 
@@ -29,9 +29,7 @@ class Context:
 
     async def run(self, *loops: Coroutine[Any, Any, None]) -> None:
         """Run a worker's loops beside our own, until one of them fails."""
-        async with asyncio.TaskGroup() as tasks:
-            for loop in (self.erasures.follow(), self.heartbeat.beat(), *loops):
-                tasks.create_task(loop)
+        await run_loops(self.erasures.follow(), self.heartbeat.beat(), *loops)
 
 
 @asynccontextmanager

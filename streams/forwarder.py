@@ -49,4 +49,4 @@ class Forwarder:
         await persist(lambda: send(context.producer, records))
         context.heartbeat.counts["forwarded"] += len(events)
         for backlog, each in taken.items():
-            backlog.acknowledge(self.app.consumer, each[-1].offset + 1)
+            backlog.acknowledge(each[-1].offset + 1)

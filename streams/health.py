@@ -22,6 +22,7 @@ COUNTS = {
     "rebuilds": "Times that a partition's sessions or lists were rebuilt from Kafka",
     "lists": "Lists made",
     "fallbacks": "Lists that are the cheap blend, as ranking failed or was too late",
+    "short_lists": "Lists left short, as the scarce products were all reserved",
     "skipped": "Updates skipped under overload, as a newer one was waiting",
 }
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from faust.types import TP, ConsumerT, Message
+from faust.types import TP, Message
 
 MAX_BYTES = 1 << 20
 _RECORD_OVERHEAD = 400
@@ -14,7 +14,7 @@ _HANDOVER_SECONDS = 0.25
 
 
 class Backlog:
-    """One partition's share. Faust commits correctly only if records are acknowledged in order."""
+    """One partition's share. Records are acknowledged in order, and `start` is what gets committed."""
 
     def __init__(self, partition: TP) -> None:
         self.partition = partition
@@ -50,11 +50,9 @@ class Backlog:
         self.waiting[:0] = self._taken
         self._taken.clear()
 
-    def acknowledge(self, consumer: ConsumerT, before: int) -> None:
+    def acknowledge(self, before: int) -> None:
         while self._taken and self._taken[0].offset < before:
-            record = self._taken.popleft()
-            record.ack(consumer)
-            self.size -= _size(record)
+            self.size -= _size(self._taken.popleft())
 
 
 def arrival(record: Message) -> int:

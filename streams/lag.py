@@ -47,8 +47,7 @@ class Lag:
             ends = await self._consumer.end_offsets(partitions)
             for partition in partitions:
                 committed = max(commits[partition].offset if partition in commits else 0, starts[partition])
-                # A transaction's marker takes an offset that no consumer ever commits.
-                if committed != self.committed.get(partition) or ends[partition] - committed <= 1:
+                if committed != self.committed.get(partition) or committed >= ends[partition]:
                     self._still_since.pop(partition, None)
                 else:
                     self._still_since.setdefault(partition, time.monotonic())
@@ -69,6 +68,6 @@ async def open_lag(settings: Settings, names: Names) -> AsyncIterator[Lag]:
     }
     async with (
         open_admin(settings) as admin,
-        open_consumer(settings, isolation_level="read_committed") as consumer,
+        open_consumer(settings) as consumer,
     ):
         yield Lag(admin, consumer, names, stages)

@@ -1,5 +1,6 @@
 """Merges closed blocks into stored sessions, and numbers the requests that they cause. No I/O."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from recommender.session import advance
@@ -9,6 +10,9 @@ from streams.store import State
 
 MAX_USERS = 16
 """Of one session. More than a shared computer sees."""
+
+FLOOD = 100
+"""More requests at once than any person causes."""
 
 
 def merge(states: dict[str, State], closed: Iterable[Blocks], session_seconds: int) -> list[Request]:
@@ -28,3 +32,18 @@ def merge(states: dict[str, State], closed: Iterable[Blocks], session_seconds: i
             request.revision, request.arrived = revision, arrived
         requests += caused
     return requests
+
+
+def without_floods(requests: list[Request]) -> list[Request]:
+    """Of a crawler's requests, only the first view and the newest, so that no one queues behind the rest."""
+    if len(requests) <= FLOOD:
+        return requests
+    counts = Counter(request.session_id for request in requests)
+    newest = {request.session_id: request for request in requests}
+    return [
+        request
+        for request in requests
+        if counts[request.session_id] <= FLOOD
+        or request.trigger != "update"
+        or newest[request.session_id] is request
+    ]

@@ -1,6 +1,7 @@
 """The session worker: one Faust agent forwards events to their partition, and one keeps their sessions."""
 
 import asyncio
+import faulthandler
 
 from schemas.settings import Settings
 from streams.clients import TIMEOUT_SECONDS, persist
@@ -13,6 +14,14 @@ WEDGED_SECONDS = 30
 
 
 async def run(settings: Settings) -> None:
+    try:
+        await _run(settings)
+    finally:
+        # A Faust app that could not stop restarts its cancelled tasks, and the process would never end.
+        faulthandler.dump_traceback_later(5, exit=True)
+
+
+async def _run(settings: Settings) -> None:
     async with open_context(settings, "sessions") as context:
         forwarder, tracker = Forwarder(context), Tracker(context)
         context.heartbeat.counts.update(events=0, forwarded=0, rejected=0, rebuilds=0)

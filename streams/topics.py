@@ -10,7 +10,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from schemas.errors import InputError
 from schemas.names import TYPED_TOPICS, Names
 from schemas.settings import Settings
-from streams.clients import open_admin
+from streams.clients import open_admin, persist
 
 ERASURE_DAYS = 90
 STAMPED = ("events", "erasures")
@@ -55,18 +55,25 @@ def input_topics(settings: Settings, names: Names) -> tuple[str, ...]:
     return settings.input_topics or tuple(names.topic(kind) for kind in TYPED_TOPICS)
 
 
-async def open_topics(settings: Settings, create: bool = True) -> Names:
+async def open_topics(settings: Settings) -> Names:
     """Make sure that every topic exists. That takes no right to create topics if they all do."""
     try:
         async with open_admin(settings) as admin:
-            return await _open(admin, settings, create)
+            return await _open(admin, settings)
     except errors.KafkaConnectionError as error:
         raise InputError(
             f"Cannot reach Kafka at {settings.kafka}. Check the address, and the TLS and SASL settings."
         ) from error
 
 
-async def _open(admin: AIOKafkaAdminClient, settings: Settings, create: bool) -> Names:
+async def is_read(settings: Settings, names: Names) -> bool:
+    """Whether a session worker is running under this prefix."""
+    async with open_admin(settings) as admin:
+        [response] = await persist(lambda: admin.describe_consumer_groups([names.group("sessions")]))
+    return any(group["members"] for group in response.to_object()["groups"])
+
+
+async def _open(admin: AIOKafkaAdminClient, settings: Settings) -> Names:
     names = Names(settings.prefix, settings.partitions, settings.group_prefix)
     events = names.topic("events")
     for _ in range(300):
@@ -77,11 +84,6 @@ async def _open(admin: AIOKafkaAdminClient, settings: Settings, create: bool) ->
         if not missing:
             await _check(admin, settings, names, found)
             return names
-        if not create:
-            raise InputError(
-                f"There is no topic {missing[0].name} at {settings.kafka}. "
-                f"Start a stack with the prefix {settings.prefix} first."
-            )
         await _create(admin, missing)
         await asyncio.sleep(0.1)
     raise InputError(f"Kafka did not make the topic {missing[0].name} in time.")

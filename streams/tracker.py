@@ -11,6 +11,7 @@ import time
 from aiokafka import TopicPartition
 from faust.types import TP
 
+from schemas.sessions import Request
 from streams.app import App
 from streams.blocks import Blocks, OpenBlocks
 from streams.clients import OUTAGES, now_ms, persist
@@ -18,7 +19,7 @@ from streams.context import Context
 from streams.eraser import Sweeper
 from streams.history import Histories, new_marks
 from streams.inbox import Backlog, Inbox, arrival, place
-from streams.merge import merge
+from streams.merge import merge, without_floods
 from streams.reader import reread
 from streams.records import Record, pack, unpack
 from streams.requests import pack_requests
@@ -109,7 +110,7 @@ class Tracker:
         moved = await self._apply(closed, {each.number: each.checkpoint for each in busy}, applied, records)
         for each in busy:
             each.checkpoint, each.checked_at = moved[each.number], now
-            each.acknowledge(self.app.consumer, applied[each.number])
+            each.acknowledge(applied[each.number])
             self._counts["events"] += sum(len(blocks.events) for blocks in closed[each.number])
 
     def _read(self, partition: Partition, now: float, records: list[Record]) -> list[Blocks]:
@@ -147,10 +148,8 @@ class Tracker:
             raise Overtaken
         for number, page in pages.items():
             requests = merge(page.states, closed[number], self._settings.session_seconds)
-            if self._settings.first_view_only:
-                requests = [request for request in requests if request.trigger == "first_view"]
             if records is not None:
-                records += pack_requests(self._names, number, requests)
+                records += pack_requests(self._names, number, self._wanted(requests))
         if records:
             await send(self._context.producer, records)
         await self._histories.add(
@@ -159,6 +158,13 @@ class Tracker:
         checkpoints = {number: Checkpoint.at(offset) for number, offset in applied.items()}
         await self._store.write(pages, checkpoints, self._settings.session_seconds)
         return checkpoints
+
+    def _wanted(self, requests: list[Request]) -> list[Request]:
+        if self._settings.first_view_only:
+            return [request for request in requests if request.trigger == "first_view"]
+        kept = without_floods(requests) if self._settings.deadline_ms else requests
+        self._counts["skipped"] += len(requests) - len(kept)
+        return kept
 
     async def _without_erased(self, closed: list[Blocks]) -> list[Blocks]:
         erasures = self._context.erasures

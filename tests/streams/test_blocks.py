@@ -12,7 +12,7 @@ from schemas.events import EVENT_TYPES, Event
 from schemas.names import Names
 from schemas.sessions import Session
 from streams.blocks import OpenBlocks
-from streams.merge import merge
+from streams.merge import merge, without_floods
 from streams.records import pack, unpack
 from streams.requests import pack_requests, unpack_requests
 from streams.writer import rejected
@@ -86,6 +86,12 @@ def test_any_cutting_and_crashing_ends_in_the_same_state_with_the_newest_list_on
         assert own[-1].session == last.session
         assert [request.revision for request in own] == sorted({request.revision for request in own})
         assert [request.trigger for request in own[1:]].count("first_view") == 0
+
+
+def test_a_flood_is_cut_to_its_first_view_and_its_newest_request():
+    flood = advance(Session(), [view(n, "A") for n in range(101)])
+    person = advance(Session(), [view(n, "A", "person") for n in range(100)])
+    assert without_floods(flood + person) == [flood[0], flood[-1], *person]
 
 
 def test_a_session_lies_where_java_and_aiokafka_put_its_key():

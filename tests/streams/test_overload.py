@@ -11,6 +11,7 @@ from streams.clients import now_ms
 from streams.requests import pack_requests
 from streams.writer import send
 from workers.scorer.models import rank_safely
+from workers.scorer.triage import FirstViews, skip_stale
 
 
 def requests_of(session_id, views):
@@ -31,6 +32,24 @@ async def test_late_requests_get_the_blend_and_only_replaced_updates_are_skipped
         for each in lists
         if each["session_id"] == prefix
     ] == [("first_view", 1, True, 20), ("update", 10, True, 20)]
+
+
+def test_nothing_is_skipped_in_time_or_without_a_deadline():
+    waiting = [
+        [structs.replace(each, revision=n, arrived=1000) for n, each in enumerate(requests_of("s", 4))]
+    ]
+    assert (
+        skip_stale(waiting, now_ms=1100, deadline_ms=1000) == skip_stale(waiting, 10**9, deadline_ms=0) == 0
+    )
+    assert skip_stale(waiting, now_ms=1300, deadline_ms=1000) == 2
+
+
+def test_a_first_view_block_that_was_closed_twice_is_an_update_the_second_time():
+    [first] = requests_of("s", 1)
+    fuller, after_expiry = structs.replace(first, revision=9), structs.replace(first, revision=99, arrived=5)
+    requests = [first, structs.replace(first), fuller, after_expiry]
+    FirstViews().demote_repeats(requests)
+    assert [each.trigger for each in requests] == ["first_view", "first_view", "update", "first_view"]
 
 
 def test_a_broken_ranker_gives_the_blend(model_folder):

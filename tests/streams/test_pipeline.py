@@ -12,6 +12,7 @@ from pipeline_support import Offline, connect, content, exact_settings, read_top
 from firstview.stack import running
 from recommender.logs import events_frame, iter_sessions
 from schemas.events import Event
+from streams.clients import open_producer
 from streams.roundtrip import round_trip
 
 
@@ -155,6 +156,22 @@ async def test_events_of_an_erased_user_that_were_still_on_their_way_leave_nothi
         return not [key for key in await pipeline.keys() if key.endswith(prefix)]
 
     await until(erased)
+
+
+async def test_compressed_records_are_read_and_aborted_ones_are_not(pipeline, prefix):
+    topic, key = pipeline.names.topic("events"), prefix.encode()
+    for timestamp, codec in enumerate(("gzip", "snappy", "lz4", "zstd")):
+        async with open_producer(pipeline.settings, compression_type=codec) as producer:
+            await producer.send_and_wait(topic, json.encode([view(prefix, timestamp)] * 20), key)
+    async with open_producer(
+        pipeline.settings, transactional_id=prefix, request_timeout_ms=60_000
+    ) as producer:
+        for timestamp, end in enumerate([producer.commit_transaction, producer.abort_transaction] * 2, 4):
+            await producer.begin_transaction()
+            await producer.send_and_wait(topic, json.encode(view(prefix, timestamp)), key)
+            await end()
+    await pipeline.drained()
+    assert [timestamp for timestamp, *_ in (await pipeline.session(prefix)).steps] == [0, 1, 2, 3, 4, 6]
 
 
 async def test_every_key_of_a_session_expires(pipeline, prefix):

@@ -5,27 +5,27 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from msgspec import json
 
 from recommender.rules import present
+from schemas.delivery import RankedList
 from schemas.sessions import Request
 from streams.clients import OUTAGES, now_ms, open_consumer, persist
 from streams.context import Context
 from streams.eraser import Sweeper
+from streams.loops import run_loops
 from streams.records import Record
 from streams.requests import MAX_REQUESTS, unpack_requests
 from workers.scorer.models import Models
 from workers.scorer.outbox import Outbox
 from workers.scorer.shelf import Shelf, Span
+from workers.scorer.triage import FirstViews, skip_stale
 
 CHECK_SECONDS = 1
 """How often quiet partitions make sure that Redis still has their lists."""
-
-OVERLOAD = 1000
-"""With more requests than this waiting, or one a quarter of the way to its deadline, the scorer is behind."""
 
 Fetched = tuple[TopicPartition, int, list[Request]]
 """A record: its partition, its offset and its requests."""
@@ -42,6 +42,9 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._shelf = Shelf(context, models)
         self._sweeper = Sweeper(context.settings, context.erasures, context.eraser)
         self._rules = cache(context.settings.under)
+        self._first_views = FirstViews()
+        self._deadline_ms = context.settings.deadline_ms
+        self._topic = context.names.topic("recommendations")
         self._counts = context.heartbeat.counts
         self._positions: dict[TopicPartition, int] = {}
         context.heartbeat.partitions = lambda: () if self._shelf.restoring else self._positions
@@ -49,12 +52,10 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
     async def run(self) -> None:
         names = self._context.names
         async with open_consumer(self._context.settings, group_id=names.group("scorer")) as self._consumer:
-            self._outbox = Outbox(self._context.producer, self._consumer)
+            self._outbox = Outbox(self._context.producer, self._consumer, self._record)
             self._consumer.subscribe([names.topic("requests")], listener=self)
             try:
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._outbox.run())
-                    tasks.create_task(self._score())
+                await run_loops(self._outbox.run(), self._score())
             finally:
                 await self._outbox.hand_over()
 
@@ -72,17 +73,12 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
             fetched = await persist(partial(self._consumer.getmany, timeout_ms=250))
             positions = self._positions
             # In turns, so that a long backlog in one partition holds up no other.
+            turns = zip_longest(*([(each, record) for record in fetched[each]] for each in fetched))
             records = [
-                (
-                    TopicPartition(record.topic, record.partition),
-                    record.offset,
-                    unpack_requests(record.key, record.value),
-                )
-                for turn in zip_longest(*fetched.values())
-                for record in turn
-                if record
+                (partition, record.offset, unpack_requests(record.key, record.value))
+                for partition, record in filter(None, chain.from_iterable(turns))
             ]
-            self._skip_stale(records)
+            self._counts["skipped"] += skip_stale([each for *_, each in records], now_ms(), self._deadline_ms)
             for requests, spans in _batches(records):
                 await self._serve(self._shelf.wanted(requests), spans)
                 positions |= {partition: end for partition, (_, end) in spans.items()}
@@ -94,35 +90,18 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
                 with suppress(*OUTAGES):
                     await self._check()
 
-    def _skip_stale(self, records: list[Fetched]) -> None:
-        """When behind, drop the updates that a waiting request replaces. First views always stay."""
-        deadline = self._context.settings.deadline_ms
-        waiting = [request for *_, requests in records for request in requests]
-        if deadline and waiting and (len(waiting) > OVERLOAD or now_ms() - waiting[0].arrived > deadline / 4):
-            newest = {request.session_id: request for request in waiting}
-            for *_, requests in records:
-                kept = [
-                    r
-                    for r in requests
-                    if r.trigger != "update" or r.revision >= newest[r.session_id].revision
-                ]
-                self._counts["skipped"] += len(requests) - len(kept)
-                requests[:] = kept
-
     async def _serve(self, requests: list[Request], spans: dict[TopicPartition, Span]) -> None:
-        deadline = self._context.settings.deadline_ms
+        self._first_views.demote_repeats(requests)
+        deadline = self._deadline_ms
         lists = self._models.rank(requests, late_before=now_ms() - deadline if deadline else 0)
         await persist(partial(self._shelf.put, requests, lists, spans))
-        topic, catalog = self._context.names.topic("recommendations"), self._models.catalog
-        records = [
-            Record(
-                topic, None, each.session_id.encode(), _encode(present(each, catalog, self._rules(each.arm)))
-            )
-            for each in lists
-        ]
-        await self._outbox.put(records, {partition: end for partition, (_, end) in spans.items()})
+        await self._outbox.put(lists, {partition: end for partition, (_, end) in spans.items()})
         self._counts["lists"] += len(lists)
         self._counts["fallbacks"] += sum(each.fallback for each in lists)
+
+    def _record(self, ranked: RankedList) -> Record:
+        shown = present(ranked, self._models.catalog, self._rules(ranked.arm))
+        return Record(self._topic, None, ranked.session_id.encode(), _encode(shown))
 
     async def _check(self) -> None:
         positions = self._positions

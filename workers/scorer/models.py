@@ -9,7 +9,9 @@ from typing import Self
 
 from recommender.catalog import Catalog
 from recommender.folder import read_products
+from recommender.index.delta import Delta
 from recommender.model import Model
+from recommender.warmup import VISIT
 from schemas.delivery import RankedList
 from schemas.explanations import Explanation
 from schemas.lists import Ranking
@@ -17,6 +19,8 @@ from schemas.products import Product
 from schemas.sessions import Request, Session
 from streams.catalog import LiveCatalog
 from streams.context import Context
+from streams.loops import run_loops
+from workers.follower import Follower
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +30,18 @@ class Models:
 
     def __init__(self, context: Context) -> None:
         self._settings = settings = context.settings
-        self._own = _load(settings.model)
+        self._heartbeat = context.heartbeat
+        self._own, self._version, self._refreshes = _load(None), "", 0
         self._arms = {label: _load(arm.model) for label, arm in settings.labelled_arms.items() if arm.model}
-        self._live = LiveCatalog(
-            settings, read_products(Path(settings.model)) if settings.model else (), self._upsert
-        )
-        context.heartbeat.model = self._own.name
+        self._changed: dict[str, Product] = {}
+        """What the live catalog has told the shop's model."""
+        self._live = LiveCatalog(settings, (), self._upsert)
+        self._follower = Follower(settings, self._swap, self._refresh)
 
     @classmethod
     async def load(cls, context: Context) -> Self:
         models = await asyncio.to_thread(cls, context)
+        await models._follower.start()
         await models._live.start()
         return models
 
@@ -44,7 +50,7 @@ class Models:
         return self._live.catalog
 
     async def follow(self) -> None:
-        await self._live.follow()
+        await run_loops(self._live.follow(), self._follower.follow())
 
     def rank(self, requests: Sequence[Request], late_before: float = 0) -> list[RankedList]:
         """A list for each request, in order. Those that arrived before `late_before` get the cheap blend."""
@@ -77,14 +83,46 @@ class Models:
         return self._arms.get(arm or "", self._own)
 
     def _upsert(self, products: Sequence[Product]) -> None:
-        for model in (self._own, *self._arms.values()):
-            model.upsert(products)
+        if products := [product for product in products if product != self._changed.get(product.sku)]:
+            self._changed.update((product.sku, product) for product in products)
+            for model in (self._own, *self._arms.values()):
+                model.upsert(products)
+
+    async def _swap(self, folder: Path | None, deltas: Sequence[bytes]) -> None:
+        """The next model is made ready in a thread while lists go on, and steps in between two batches."""
+        told = dict(self._changed)
+        model, products = await asyncio.to_thread(_prepare, folder, deltas, list(told.values()))
+        await self._live.rebase(products, self._upsert)
+        if since := [product for sku, product in self._changed.items() if product is not told.get(sku)]:
+            model.upsert(since)
+        self._own, self._version = model, model.name
+        self._name(len(deltas))
+
+    async def _refresh(self, delta: bytes) -> None:
+        self._own.apply(Delta.from_bytes(delta))
+        self._name(self._refreshes + 1)
+
+    def _name(self, refreshes: int) -> None:
+        self._refreshes = refreshes
+        self._heartbeat.model = self._own.name = self._version + (f"+{refreshes}" if refreshes else "")
 
 
 def _load(folder: str | None) -> Model:
     model = Model.load(Path(folder)) if folder else Model.empty()
     model.warm()
     return model
+
+
+def _prepare(
+    folder: Path | None, deltas: Sequence[bytes], changed: Sequence[Product]
+) -> tuple[Model, list[Product]]:
+    model = Model.load(folder) if folder else Model.empty()
+    if changed:
+        model.upsert(changed)
+    for delta in deltas:
+        model.apply(Delta.from_bytes(delta))
+    model.rank([VISIT])
+    return model, read_products(folder) if folder else []
 
 
 def rank_safely(model: Model, sessions: list[Session], late: bool) -> tuple[list[Ranking], bool]:

@@ -2,33 +2,37 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
+from schemas.delivery import RankedList
 from streams.clients import OUTAGES, TIMEOUT_SECONDS, persist
 from streams.records import Record
 from streams.writer import send
 
-MAX_WAITING = 10_000
-SEND_SECONDS = 0.05
+MAX_WAITING = 2000
+SEND_SECONDS = 0.025
 COMMIT_SECONDS = 0.5
 
 
 class Outbox:
-    def __init__(self, producer: AIOKafkaProducer, consumer: AIOKafkaConsumer) -> None:
-        self._producer, self._consumer = producer, consumer
-        self._records: list[Record] = []
+    def __init__(
+        self, producer: AIOKafkaProducer, consumer: AIOKafkaConsumer, record: Callable[[RankedList], Record]
+    ) -> None:
+        self._producer, self._consumer, self._record = producer, consumer, record
+        self._lists: list[RankedList] = []
         self._offsets: dict[TopicPartition, int] = {}
         self._sent: dict[TopicPartition, int] = {}
         self._work = asyncio.Event()
         self._turn = asyncio.Lock()
 
-    async def put(self, records: list[Record], offsets: dict[TopicPartition, int]) -> None:
-        self._records += records
+    async def put(self, lists: list[RankedList], offsets: dict[TopicPartition, int]) -> None:
+        self._lists += lists
         self._offsets |= offsets
         self._work.set()
-        if len(self._records) > MAX_WAITING:
+        if len(self._lists) > MAX_WAITING:
             await persist(self._send)
 
     async def run(self) -> None:
@@ -54,9 +58,9 @@ class Outbox:
 
     async def _send(self) -> None:
         async with self._turn:
-            records, offsets = self._records[:], dict(self._offsets)
+            records, offsets = list(map(self._record, self._lists)), dict(self._offsets)
             await send(self._producer, records)
-            del self._records[: len(records)]
+            del self._lists[: len(records)]
             self._sent |= offsets
             self._offsets = dict(self._offsets.items() - offsets.items())
 

@@ -32,7 +32,7 @@ class Shelf:
         self.restoring = False
         self._context, self._models = context, models
         self._lists = Lists(context.redis, context.names)
-        self._supply = Supply(context.redis, context.settings)
+        self._supply = Supply(context.redis, context.settings, context.heartbeat.counts)
 
     def wanted(self, requests: list[Request]) -> list[Request]:
         """Those that no erasure covers."""
