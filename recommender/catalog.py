@@ -55,6 +55,10 @@ class Catalog:
         entry = self.entries.get(name)
         return (entry and entry.group_id) or name
 
+    def names(self, product: str) -> list[str]:
+        """All that a shop may call the product: its own id, and its variants' SKUs."""
+        return [product, *self._variants.get(product, ())]
+
     def variants(self, product: str) -> Iterator[Product]:
         entry = self.entries.get(product)
         if entry and not entry.group_id:

@@ -40,8 +40,8 @@ def deliver(
     capacity. `funnel` counts the candidates that each filter removed on the way.
     """
     limit = options.limit or rules.list_length
-    offers, seen = catalog.offers, ranking.seen
-    barred = _barred(ranking, catalog, rules, options)
+    offers, seen, blocked = catalog.offers, ranking.seen, rules.blocked
+    barred = _barred(ranking, catalog, options)
     shelves = _Shelves(rules, options.category)
     picky = shelves.picky
     rows = _ranked(ranking, catalog, rules)
@@ -56,6 +56,8 @@ def deliver(
             offer = offers[product] if product in offers else Product(product)
         if product in barred:
             removed_by = barred[product]
+        elif blocked and not blocked.isdisjoint(catalog.names(product)):
+            removed_by = "blocked"
         elif offer is None:
             removed_by = "unavailable"
         elif offer.capacity and held is not None and not 0 < held.get(offer.sku, 0) <= offer.capacity:
@@ -118,13 +120,12 @@ def holds(ranked: RankedList, rules: RuleSettings) -> Mapping[str, int] | None:
     return ranked.held if ranked.held and time() * 1000 < ranked.held_until else {}
 
 
-def _barred(ranking: Ranking, catalog: Catalog, rules: RuleSettings, options: ListOptions) -> dict[str, str]:
+def _barred(ranking: Ranking, catalog: Catalog, options: ListOptions) -> dict[str, str]:
     """The products that may not be shown, each with the filter that says so."""
     barred: dict[str, str] = {}
     for name, names in (
         ("seen", ranking.seen if options.unseen else ()),
         ("excluded", options.exclude),
-        ("blocked", rules.block),
         ("bought", ranking.bought),
     ):
         if names:
@@ -138,7 +139,13 @@ def _ranked(ranking: Ranking, catalog: Catalog, rules: RuleSettings) -> Iterable
     rows: Iterable[Row] = zip(ranking.products, scores, ranking.causes, ranking.anchors, strict=True)
     if rules.boost:
         # Scores have no scale, so a boost acts on the position, and each position keeps its score.
-        factors = {catalog.product(name): factor for name, factor in rules.boost.items()}
+        boost = rules.boost
+        factors = {
+            product: boost[name]
+            for product in ranking.products
+            for name in catalog.names(product)
+            if name in boost
+        }
         moved = sorted(enumerate(rows, 1), key=lambda at: (at[0] / factors.get(at[1][0], 1), -at[0]))
         rows = ((row[0], score, row[2], row[3]) for (_, row), score in zip(moved, scores, strict=True))
     if rules.pin:

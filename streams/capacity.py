@@ -24,6 +24,10 @@ DEPTHS = (2, 10, 100)
 """How many lists' worth of products a session bids for. Only those left short go on to the next."""
 
 _RESERVE = files("streams").joinpath("capacity.lua").read_bytes()
+_RELEASE = """
+local record = redis.call('GET', KEYS[1])
+for key in pairs(record and cmsgpack.unpack(record)[5] or {}) do redis.call('ZREM', key, ARGV[1]) end
+redis.call('DEL', KEYS[1])"""
 
 
 class Claim(NamedTuple):
@@ -45,8 +49,8 @@ class Supply:
         self._redis = redis
         self._counts = Counter() if counts is None else counts
         # One hash tag, as a batch's reservations are one atomic step. The number is the format's version.
-        self._sessions = f"{{{settings.prefix}:supply}}:1:session:"
-        self._products = f"{{{settings.prefix}:supply}}:1:product:"
+        self._sessions = f"{settings.prefix}:{{supply}}:1:session:"
+        self._products = f"{settings.prefix}:{{supply}}:1:product:"
         self._rules = cache(settings.under)
         self._uncapped = cache(
             lambda arm: replace(settings.under(arm), max_per_category=None, max_per_brand=None)
@@ -72,6 +76,10 @@ class Supply:
             for ranked in lists:
                 latest, _ = newest[ranked.session_id]
                 ranked.held, ranked.held_until = latest.held, latest.held_until
+
+    async def release(self, session_id: str) -> None:
+        member = _member(session_id)
+        await self._redis.eval(_RELEASE, 1, self._sessions + member, member)
 
     async def _reserve(
         self, bidders: list[tuple[RankedList, str | None]], catalog: Catalog, depth: int
@@ -112,7 +120,7 @@ class Supply:
     def _claim(self, ranked: RankedList) -> Claim:
         rules = self._rules(ranked.arm)
         return Claim(
-            xxh3_128_hexdigest(ranked.session_id.encode()),  # So that an erased session leaves no name here.
+            _member(ranked.session_id),
             ranked.revision,
             ceil(rules.hold_seconds * 1000),
             rules.list_length,
@@ -126,3 +134,8 @@ class Supply:
         themselves = (user_id,) if user_id and catalog.describe(user_id).capacity else ()
         options = ListOptions(limit=rules.list_length * depth, exclude=themselves)
         return deliver(ranked.ranking, catalog, rules, options, refill=ranked.trigger != "welcome")
+
+
+def _member(session_id: str) -> str:
+    """A digest, so that an erased user's sessions leave no name behind while their holds run out."""
+    return xxh3_128_hexdigest(session_id.encode())

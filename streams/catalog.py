@@ -5,15 +5,16 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from msgspec import UNSET, json, structs
 
 from recommender.catalog import Catalog
 from schemas.names import Names
 from schemas.products import Product, ProductChange, decode_changes
 from schemas.settings import Settings
-from streams.clients import open_consumer, persist
+from streams.clients import TIMEOUT_SECONDS, open_consumer, persist
 from streams.records import Record
+from streams.writer import send
 
 OnChange = Callable[[Sequence[Product]], None]
 BATCH = 2000
@@ -21,11 +22,16 @@ BATCH = 2000
 log = logging.getLogger(__name__)
 
 
-def change_records(names: Names, changes: Iterable[ProductChange]) -> Iterable[Record]:
+async def send_changes(producer: AIOKafkaProducer, names: Names, changes: Iterable[ProductChange]) -> None:
+    """Return once Kafka has them all, or raise one of `OUTAGES`."""
+    async with asyncio.timeout(2 * TIMEOUT_SECONDS):
+        await send(producer, (_record(names, change) for change in changes))
+
+
+def _record(names: Names, change: ProductChange) -> Record:
     """Compaction keeps a key's last record, so a key names the fields too: no change can hide another."""
-    for change in changes:
-        fields = "".join("-" if value is UNSET else "x" for value in structs.astuple(change))
-        yield Record(names.topic("catalog"), 0, f"1/{fields}/{change.sku}".encode(), json.encode(change))
+    fields = "".join("-" if value is UNSET else "x" for value in structs.astuple(change))
+    return Record(names.topic("catalog"), 0, f"1/{fields}/{change.sku}".encode(), json.encode(change))
 
 
 class LiveCatalog:

@@ -57,9 +57,13 @@ class Reader:
             if tally.read > tally.skipped["empty row"] and not tally.kept:
                 raise InputError("\n".join([f"No {what} row could be used.", *tally.lines(what)]))
 
+    def product_rows(self) -> pl.DataFrame:
+        """The catalog's rows as they were written: what a row does not say is null, `available` too."""
+        return pl.concat([CATALOG.to_frame(), *self._products], how="diagonal_relaxed")
+
     def catalog(self) -> pl.DataFrame:
         """The products met so far."""
-        catalog = one_row_a_sku(pl.concat([CATALOG.to_frame(), *self._products], how="diagonal_relaxed"))
+        catalog = one_row_a_sku(self.product_rows())
         self.catalog_tally.merged = sum(map(len, self._products)) - catalog.height
         return catalog.cast(CATALOG)
 

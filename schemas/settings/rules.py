@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from schemas.delivery import MAX_LIMIT
 from schemas.errors import InputError
@@ -25,6 +26,10 @@ class RuleSettings:
     """How long a list reserves its products that have a capacity. With 0, nothing is reserved."""
     fairness: float = 0.0
     """The weight of the term that spreads exposure."""
+
+    @cached_property
+    def blocked(self) -> frozenset[str]:
+        return frozenset(self.block)
 
     def check_rules(self) -> None:
         if not 1 <= self.list_length <= MAX_LIMIT:

@@ -4,12 +4,19 @@ from dataclasses import replace
 
 import pytest
 from rankings import ranked, skus
+from redis import Redis as RedisClient
+from support import eventually
 
+from firstview.servers import Redis, free_port
 from recommender.catalog import Catalog
 from recommender.rules import present
+from schemas.explanations import Explanation
 from schemas.products import Product
+from schemas.sessions import Session
 from streams.capacity import Supply
 from streams.clients import open_redis
+from streams.explanations import answer, ask
+from streams.loops import run_loops
 
 
 @pytest.fixture
@@ -102,3 +109,25 @@ async def test_a_hold_of_zero_turns_reservations_off(offer):
 async def test_fairness_shares_out_products_that_score_alike(offer):
     lists = [ranked(f"s{n}", "ABC", scores=[1.0, 0.999, 0.0]) for n in range(20)]
     assert set(await offer(Catalog(), *lists, fairness=0.03)) == {"A", "B"}
+
+
+@pytest.mark.faults
+async def test_reservations_and_questions_keep_to_the_rules_of_a_cluster(settings, tmp_path):
+    options = ["--cluster-enabled", "yes", "--cluster-port", str(free_port())]
+    with Redis(tmp_path, options=options) as node, RedisClient.from_url(node.address) as admin:
+        admin.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16383)
+        eventually(lambda: admin.cluster("INFO")["cluster_state"] == "ok")
+        settings = replace(settings, redis=node.address, redis_cluster=True, list_length=1)
+        async with open_redis(settings) as redis:
+            supply, catalog = Supply(redis, settings), slots(A=1, B=1)
+            lists = [ranked(f"s{n}", "AB") for n in range(4)]
+            await supply.allocate(lists[:3], [None] * 3, catalog)
+            await supply.release("s0")
+            await supply.allocate(lists[3:], [None], catalog)
+            assert [list(each.held) for each in lists] == [["A"], ["B"], [], ["A"]]
+
+            explanation = Explanation([], {"proposed": 1})
+            scorer = asyncio.create_task(run_loops(answer(redis, settings.prefix, lambda *_: explanation)))
+            assert await ask(redis, settings.prefix, "s0", Session()) == explanation
+            scorer.cancel()
+            await asyncio.wait([scorer])

@@ -1,4 +1,6 @@
 import asyncio
+import json
+import re
 import time
 
 import jwt
@@ -190,3 +192,24 @@ async def test_catalog_changes_reach_stored_lists_on_every_gateway(gateway, anot
 async def test_it_is_alive_but_not_ready_without_the_other_workers(gateway):
     assert (await gateway.call("GET", "/readyz"))[0] == 503
     assert (await gateway.call("GET", "/nowhere"))[1]["status"] == 404
+
+
+async def test_a_malformed_request_does_not_put_the_key_in_the_log(another_gateway, caplog):
+    gateway = await another_gateway()
+    reader, writer = await asyncio.open_connection("127.0.0.1", gateway.settings.port)
+    writer.write(
+        f"GET /metrics HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {gateway.key}\0\r\n\r\n".encode()
+    )
+    assert b" 400 " in await reader.readline()
+    writer.close()
+    assert gateway.key not in caplog.text
+
+
+async def test_the_documents_are_whole(gateway):
+    _, document = await gateway.call("GET", "/openapi.json")
+    named = set(re.findall(r"#/components/schemas/([\w.]+)", json.dumps(document)))
+    assert {"Event", "Recommendations", "ProductChange"} <= named <= set(document["components"]["schemas"])
+    read = document["paths"]["/v1/sessions/{id}/recommendations"]["get"]
+    assert [each["name"] for each in read["parameters"]] == ["limit", "exclude", "unseen", "category", "id"]
+    _, schema = await gateway.call("GET", "/v1/event.schema.json")
+    assert schema["$defs"]["Event"]["required"] == ["session_id", "timestamp", "type"]

@@ -3,7 +3,6 @@
 import asyncio
 
 from aiohttp import web
-from msgspec import json
 
 from schemas.api import Receipt, SessionRequest, SessionToken
 from schemas.codec import MAX_MESSAGE_BYTES
@@ -12,11 +11,11 @@ from schemas.events import Event
 from schemas.histories import Pins
 from schemas.lists import Recommendations
 from schemas.products import ProductChange, decode_changes
-from streams.catalog import change_records
+from streams.capacity import Supply
+from streams.catalog import send_changes
 from streams.clients import TIMEOUT_SECONDS
 from streams.eraser import Eraser
 from streams.erasures import Kind
-from streams.writer import send
 from workers.gateway.limits import MAX_PRODUCTS_BYTES, MAX_VISITOR_BYTES
 from workers.gateway.refusal import Refusal
 from workers.gateway.routing import Call, Route, convert
@@ -31,10 +30,7 @@ async def create_session(call: Call) -> SessionToken:
         services.rate.admit(visitor.session_id)
     elif address:
         services.session_rate.admit(address)
-    try:
-        wanted = json.decode(await call.body() or b"{}", type=SessionRequest)
-    except ValueError as error:
-        raise Refusal(400, str(error)) from None
+    wanted = await call.json(SessionRequest)
     if not call.shop and (wanted.session_id or wanted.user_id):
         raise Refusal(403, "Naming a session or a user needs the API key.")
     if visitor:
@@ -72,8 +68,7 @@ async def upsert_products(call: Call) -> Receipt:
     changes, rejections = decode_changes(await call.body(MAX_PRODUCTS_BYTES))
     if rejections and not changes:
         raise Refusal.of(rejections)
-    async with asyncio.timeout(TIMEOUT_SECONDS):
-        await send(call.services.producer, change_records(call.services.names, changes))
+    await send_changes(call.services.producer, call.services.names, changes)
     return Receipt(len(changes), rejections)
 
 
@@ -84,16 +79,14 @@ async def read_pins(call: Call) -> Pins:
 
 async def replace_pins(call: Call) -> None:
     """Set the products that lead a user's welcome list. An empty array removes them."""
-    try:
-        pins = json.decode(await call.body(), type=Pins)
-    except ValueError as error:
-        raise Refusal(400, str(error)) from None
+    pins = await call.json(Pins)
     await call.services.welcome.pins.replace(call.services.producer, call.id, pins.skus)
 
 
 async def erase_session(call: Call) -> None:
-    """Erase a session."""
+    """Erase a session, and free what was reserved for it."""
     await _erase(call, "session")
+    await Supply(call.services.redis, call.services.settings).release(call.id)
 
 
 async def erase_user(call: Call) -> None:

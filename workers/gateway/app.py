@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from aiohttp import WSCloseCode, web
+from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 
 from schemas.errors import InputError
 from schemas.settings import Settings
@@ -16,7 +18,6 @@ from streams.topics import open_topics
 from workers.gateway import api, operations
 from workers.gateway.guard import guard
 from workers.gateway.openapi import documented
-from workers.gateway.products import ModelProducts
 from workers.gateway.services import Services
 from workers.gateway.web import add_routes as add_web_files
 
@@ -34,15 +35,14 @@ async def run(settings: Settings) -> None:
     names = await open_topics(settings)
     async with open_producer(settings) as producer, open_redis(settings) as redis:
         services = Services(settings, settings.api_key, names, producer, redis)
-        products = ModelProducts(settings, services.live)
-        await products.refresh()
+        await services.models.start()
         await services.live.start()
         await services.welcome.pins.start()
         async with _listening(services):
             await run_loops(
                 services.hub.subscription.run(),
                 services.live.follow(),
-                products.follow(),
+                services.models.follow(),
                 services.health.watch(),
                 services.heartbeat.beat(),
                 services.traffic.record(),
@@ -59,6 +59,7 @@ async def _listening(services: Services) -> AsyncIterator[None]:
         route.add_to(app, services)
     add_web_files(app)
     app.on_shutdown.append(close_sockets)
+    server_logger.addFilter(_is_our_fault)
     runner = web.AppRunner(
         app, access_log=None, shutdown_timeout=2, keepalive_timeout=IDLE_SECONDS, max_line_size=MAX_URL_BYTES
     )
@@ -73,6 +74,13 @@ async def _listening(services: Services) -> AsyncIterator[None]:
         yield
     finally:
         await runner.cleanup()
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp would log a malformed request's bytes, which may hold the key."""
+    return not (
+        record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError)
+    )
 
 
 def _allow_open_files(wanted: int) -> None:

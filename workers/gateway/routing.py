@@ -46,6 +46,12 @@ class Call:
             raise Refusal(413, f"The body may have {limit:,} bytes at most.")
         return bytes(body)
 
+    async def json(self, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(await self.body() or b"{}", type=kind)
+        except (ValueError, RecursionError) as error:
+            raise Refusal(400, str(error)) from None
+
 
 Handler = Callable[[Call], Awaitable[object]]
 

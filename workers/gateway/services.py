@@ -1,9 +1,14 @@
 """The parts that a gateway's routes and sockets share."""
 
+import asyncio
+from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from aiokafka import AIOKafkaProducer
 
+from recommender.folder import PRODUCTS, read_products
+from recommender.returning.classifier import FILE as CLASSIFIER
 from recommender.rules import NO_OPTIONS, present
 from schemas.delivery import ListOptions, RankedList
 from schemas.lists import Recommendations
@@ -15,6 +20,7 @@ from streams.health import Health
 from streams.heartbeat import Heartbeat
 from streams.lists import Lists
 from streams.writer import EventWriter
+from workers.follower import Follower
 from workers.gateway.hub import Hub
 from workers.gateway.intake import Intake
 from workers.gateway.limits import Addresses, Rate
@@ -44,6 +50,7 @@ class Services:
         self.hub = Hub(redis, self.lists, settings.max_sockets)
         self.traffic = Traffic(self.health, self.hub.sockets)
         self.rules = lru_cache(settings.under)
+        self.models = Follower(settings, self._swap_model, files=[PRODUCTS, CLASSIFIER])
 
     def present(self, ranked: RankedList, options: ListOptions) -> Recommendations:
         return present(ranked, self.live.catalog, self.rules(ranked.arm), options)
@@ -57,3 +64,9 @@ class Services:
         if ranked is None:
             raise Refusal(404, "This session has no list.")
         return ranked
+
+    async def _swap_model(self, folder: Path | None, _deltas: Sequence[bytes]) -> None:
+        """Of a model, a gateway needs only the products and the welcome classifier."""
+        if folder:
+            await self.live.rebase(await asyncio.to_thread(read_products, folder))
+            await asyncio.to_thread(self.welcome.load, folder)
