@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from socket import socket
 from typing import Annotated, Any
 
 import aiohttp
@@ -12,7 +13,6 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from firstview.demo.gateway import Gateway
-from schemas.errors import InputError
 from schemas.products import Product
 from workers.gateway.web import FOLDER, file_handler
 
@@ -38,14 +38,11 @@ class Backend:
     """The one user that a visitor can sign in as."""
 
     @asynccontextmanager
-    async def serving(self, port: int) -> AsyncIterator[None]:
+    async def serving(self, listener: socket) -> AsyncIterator[None]:
         runner = web.AppRunner(self._application(), access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
-            try:
-                await web.TCPSite(runner, "127.0.0.1", port).start()
-            except OSError as error:
-                raise InputError(f"The storefront cannot start: {error.strerror}.") from None
+            await web.SockSite(runner, listener).start()
             yield
         finally:
             await runner.cleanup()

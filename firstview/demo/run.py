@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import socket
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +17,13 @@ from firstview.demo.terminal import Terminal
 from firstview.demo.visitors import Visitors
 from firstview.logs import start_logging
 from firstview.progress import progress_bars
-from firstview.servers import free_port
 from firstview.stack import running
+from recommender.returning.training import add_classifier
 from recommender.training import train
+from schemas.errors import InputError
 from schemas.settings import Settings
 from schemas.settings.experiments import Arm
+from streams.backfill import seed
 
 ARMS = {"control": Arm(), "varied": Arm(rules={"max_per_category": 2})}
 
@@ -28,15 +31,17 @@ ARMS = {"control": Arm(), "varied": Arm(rules={"max_per_category": 2})}
 def run_demo(given: Settings, port: int | None, visitors: int) -> None:
     console = Console(highlight=False, markup=False)
     start_logging("demo", "warning")
-    shop_port = port or free_port()
-    with TemporaryDirectory(prefix="firstview-demo-") as folder:
-        settings = demo_settings(given, Path(folder), shop_port, port + 1 if port else 0)
+    with _listen(port or 0) as listener, TemporaryDirectory(prefix="firstview-demo-") as folder:
+        settings = demo_settings(given, Path(folder), listener.getsockname()[1], port + 1 if port else 0)
         shop = make_shop()
         console.print(f"Training on {len(shop.history.events):,} generated events. A first run takes longer.")
         with progress_bars() as progress:
-            train(shop.history, progress=progress).save(Path(folder, "model"))
+            model = train(shop.history, progress=progress)
+            add_classifier(model, shop.history.events, settings.time_zone, progress)
+        model.save(Path(folder, "model"))
         console.print(f"Starting firstview under the prefix {settings.prefix}")
         with running(settings) as stack:
+            asyncio.run(seed(stack.settings, shop.history.events))
             # The key goes in the fragment, which a browser never sends. A key of the user's is not printed.
             key = str(stack.settings.api_key)
             addresses = {
@@ -44,7 +49,7 @@ def run_demo(given: Settings, port: int | None, visitors: int) -> None:
                 "Console": f"{stack.url}/console" + ("" if given.api_key else f"#key={key}"),
             }
             terminal = Terminal(console, shop.products, addresses)
-            asyncio.run(_open_shop(shop, shop_port, stack.url, key, terminal, visitors))
+            asyncio.run(_open_shop(shop, listener, stack.url, key, terminal, visitors))
 
 
 def demo_settings(given: Settings, folder: Path, shop_port: int, gateway_port: int) -> Settings:
@@ -64,8 +69,18 @@ def demo_settings(given: Settings, folder: Path, shop_port: int, gateway_port: i
     )
 
 
-async def _open_shop(shop: Shop, port: int, url: str, key: str, terminal: Terminal, visitors: int) -> None:
-    async with connect(url, key) as gateway, Backend(gateway, shop.products, shop.shopper).serving(port):
+def _listen(port: int) -> socket.socket:
+    """Take the storefront's port first, so that a busy one is reported before the training."""
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from None
+
+
+async def _open_shop(
+    shop: Shop, listener: socket.socket, url: str, key: str, terminal: Terminal, visitors: int
+) -> None:
+    async with connect(url, key) as gateway, Backend(gateway, shop.products, shop.shopper).serving(listener):
         console = terminal.console
         console.print("The demo is ready.")
         if not console.is_terminal:

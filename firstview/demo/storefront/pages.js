@@ -26,18 +26,33 @@ function categoryLink(path, pathname) {
 
 function grid(products) {
   const card = (product) =>
-    h("a.card", { href: addressOf(product.sku) },
-      picture(product), h("small", product.brand), h("strong", product.title), h("span", money(product.price)));
+    h(
+      "a.card",
+      { href: addressOf(product.sku) },
+      picture(product),
+      h("small", product.brand),
+      h("strong", product.title),
+      h("span", money(product.price)),
+    );
   return h("div.grid", products.map(card));
 }
 
+/** The catalog is in order of colour and kind, so a long stride mixes both. */
+function assortment(products, length) {
+  return [...new Set(Array.from({ length }, (_, n) => products[(n * 27) % products.length]))].filter(Boolean);
+}
+
 function homePage() {
-  const { products } = catalog;
-  // A stride that shares no factor with the catalog's size mixes kinds and colours.
-  const featured = new Set(Array.from({ length: 16 }, (_, n) => products[(n * 67) % products.length]));
-  const hero = h("section.hero", drawing("landscape", "0 0 900 300"),
-    h("h1", "Out by dawn,", h("br"), "home by the fire."), h("p", "Open anything, and watch your picks follow."));
-  return { title: "Home", content: [hero, h("h2", "Around the shop"), grid([...featured])] };
+  const hero = h(
+    "section.hero",
+    drawing("landscape", "0 0 900 300"),
+    h("h1", "Out by dawn,", h("br"), "home by the fire."),
+    h("p", "Open anything, and watch your picks follow."),
+  );
+  return {
+    title: "Home",
+    content: [hero, h("h2", "Around the shop"), grid(assortment(catalog.products, 16))],
+  };
 }
 
 function categoryPage(path) {
@@ -57,22 +72,40 @@ function productPage(sku, { add }) {
   const product = catalog.product(sku);
   const levels = product.category.split("/");
   const size = (variant) =>
-    h("label", h("input", { type: "radio", name: "sku", value: variant.sku, checked: variant.sku === sku ? "" : undefined }),
-      sizeOf(variant));
+    h(
+      "label",
+      h("input", {
+        type: "radio",
+        name: "sku",
+        value: variant.sku,
+        checked: variant.sku === sku ? "" : undefined,
+      }),
+      sizeOf(variant),
+    );
   const onsubmit = (event) => {
     event.preventDefault();
     add(new FormData(event.target).get("sku") ?? sku);
   };
-  const details = h("form", { onsubmit },
-    h("p.crumbs", levels.map((_, depth) => categoryLink(levels.slice(0, depth + 1).join("/")))),
+  const details = h(
+    "form",
+    { onsubmit },
+    h(
+      "p.crumbs",
+      levels.map((_, depth) => categoryLink(levels.slice(0, depth + 1).join("/"))),
+    ),
     h("h1", product.title),
     h("p.muted", `by ${product.brand}`),
     h("p.price", money(product.price)),
     h("p", "Plain, sturdy and made to be mended. At home on the trail, by the stove and anywhere between."),
     product.variants.length > 1 && h("fieldset", { "aria-label": "Size" }, product.variants.map(size)),
-    h("button.primary", "Add to cart"));
+    h("button.primary", "Add to cart"),
+  );
   const others = catalog.products.filter((other) => other.brand === product.brand && other !== product);
-  const content = [h("article.product", picture(product), details), h("h2", `More from ${product.brand}`), grid(others.slice(0, 8))];
+  const content = [
+    h("article.product", picture(product), details),
+    h("h2", `More from ${product.brand}`),
+    grid(assortment(others, 8)),
+  ];
   return { title: product.title, content, event: ["view", { sku }] };
 }
 
@@ -82,19 +115,31 @@ function cartPage({ remove, buy }) {
     return { sku, title, quantity, cost: price * quantity };
   });
   const row = ({ sku, title, quantity, cost }) =>
-    h("li", picture({ title }),
+    h(
+      "li",
+      picture({ title }),
       h("div", h("a", { href: addressOf(sku) }, title), h("small", `Quantity ${quantity}`)),
-      h("strong", money(cost)), h("button.quiet", { onclick: () => remove(sku) }, "Remove"));
+      h("strong", money(cost)),
+      h("button.quiet", { onclick: () => remove(sku) }, "Remove"),
+    );
   const total = lines.reduce((sum, line) => sum + line.cost, 0);
-  const pay = h("p.total", h("span.price", `Total ${money(total)}`), h("button.primary", { onclick: buy }, "Buy now"));
+  const pay = h(
+    "p.total",
+    h("span.price", `Total ${money(total)}`),
+    h("button.primary", { onclick: buy }, "Buy now"),
+  );
   const body = lines.length ? [h("ul.lines", lines.map(row)), pay] : h("p.muted", "Nothing in it yet.");
   return { title: "Cart", content: [h("h1", "Your cart"), body] };
 }
 
 export function receipt(total) {
-  return h("section.receipt", picture({ title: "" }), h("h1", "Thank you"),
+  return h(
+    "section.receipt",
+    picture({ title: "" }),
+    h("h1", "Thank you"),
     h("p.muted", `Your order came to ${money(total)}. Nothing was charged.`),
-    h("a.button.primary", { href: "/" }, "Keep browsing"));
+    h("a.button.primary", { href: "/" }, "Keep browsing"),
+  );
 }
 
 const count = (n) => `${n} product${n === 1 ? "" : "s"}`;

@@ -33,7 +33,7 @@ export function createClient(options = {}) {
   let lastStamp = 0;
 
   const read = (key) => JSON.parse(store?.[key] ?? "null");
-  const waiting = () => Object.keys(store).filter((key) => key.startsWith(EVENT)).sort();
+  const waiting = () => keysOf(store, EVENT);
 
   function write(key, value) {
     try {
@@ -45,16 +45,15 @@ export function createClient(options = {}) {
   }
 
   function consent(given) {
-    store = (given && store) || openStore();
-    if (given) {
-      write(CONSENT, true);
-      ticker ??= setInterval(sync, TICK_MS);
-      if (offered) adopt(offered);
-      touch();
-    } else {
-      delete store[CONSENT];
-      logout();
+    if (!given) {
+      erase(CONSENT);
+      return logout();
     }
+    store ??= openStore();
+    write(CONSENT, true);
+    ticker ??= setInterval(sync, TICK_MS);
+    if (offered) adopt(offered);
+    touch();
   }
 
   function track(type, fields = {}) {
@@ -63,7 +62,8 @@ export function createClient(options = {}) {
     lastStamp = Math.max(Date.now(), lastStamp + 1);
     const url = fields.url ?? (type === "page" ? location.pathname : undefined);
     const event = { ...fields, type, timestamp: lastStamp, url: url?.toString().split(/[?#]/)[0] };
-    if (JSON.stringify(event).length > MAX_EVENT_LENGTH) return console.warn("firstview: the event is too long");
+    if (JSON.stringify(event).length > MAX_EVENT_LENGTH)
+      return console.warn("firstview: the event is too long");
     for (const key of waiting().slice(0, 1 - MAX_WAITING)) delete store[key];
     write(`${EVENT}${lastStamp}:${Math.random()}`, event);
   }
@@ -72,13 +72,13 @@ export function createClient(options = {}) {
     offered = grant;
     if (!touch()) return;
     offered = undefined;
-    if (![undefined, grant.session_id].includes(read(SESSION)?.id)) dropEvents();
+    if (![undefined, grant.session_id].includes(read(SESSION)?.id)) erase(EVENT);
     keep(grant);
   }
 
   function logout() {
     offered = undefined;
-    if (store) endVisit();
+    endVisit();
     sync();
   }
 
@@ -101,13 +101,14 @@ export function createClient(options = {}) {
 
   function endVisit() {
     logouts++;
-    delete store[ACTIVE];
-    delete store[SESSION];
-    dropEvents();
+    [ACTIVE, SESSION, EVENT].forEach(erase);
   }
 
-  function dropEvents() {
-    for (const key of waiting()) delete store[key];
+  /** Also reaches what earlier pages stored, even if this one has had no consent yet. */
+  function erase(prefix) {
+    for (const each of [store ?? {}, openStore()]) {
+      for (const key of keysOf(each, prefix)) delete each[key];
+    }
   }
 
   function keep({ session_id: id, token, expires_in, now = Date.now() }) {
@@ -175,7 +176,8 @@ export function createClient(options = {}) {
     socket.onclose = ({ code, reason }) => {
       if (reason) console.warn("firstview:", reason);
       const session = read(SESSION);
-      if (code === BAD_TOKEN && session && session.token === link.token) write(SESSION, { ...session, renewAt: 0 });
+      if (code === BAD_TOKEN && session && session.token === link.token)
+        write(SESSION, { ...session, renewAt: 0 });
       backOff();
       sync();
     };
@@ -255,6 +257,11 @@ export function createClient(options = {}) {
       return session ? { session_id: session.id, token: session.token } : null;
     },
   };
+}
+
+function keysOf(store, prefix) {
+  const keys = Object.keys(store).filter((key) => key.startsWith(prefix));
+  return keys.sort();
 }
 
 /** Where the browser forbids storage, a visit lasts as long as its page. */

@@ -14,7 +14,10 @@ history.replaceState(null, "", location.pathname);
 
 async function get(path) {
   const sent = key;
-  const response = await fetch(path, { headers: { Authorization: `Bearer ${sent}` }, signal: AbortSignal.timeout(10_000) });
+  const response = await fetch(path, {
+    headers: { Authorization: `Bearer ${sent}` },
+    signal: AbortSignal.timeout(10_000),
+  });
   const body = await response.json();
   if (sent !== key) throw new Error("The console is locked.");
   if ([401, 403].includes(response.status)) lock("That is not this gateway's key.");
@@ -41,7 +44,10 @@ async function drawStatistics() {
     fill($("#models"), modelsView(stats));
     // The buttons would move away under the pointer.
     if (!$("#recent").matches(":hover, :has(:focus-visible)") || !$("#recent button")) {
-      fill($("#recent"), stats.sessions.slice(0, RECENT_SESSIONS).map((id) => h("button", { onclick: () => explain(id) }, id)));
+      fill(
+        $("#recent"),
+        stats.sessions.slice(0, RECENT_SESSIONS).map((id) => h("button", { onclick: () => explain(id) }, id)),
+      );
     }
     await get("readyz");
     fill($("#health"), "Ready").className = "good";
@@ -56,8 +62,12 @@ async function drawStatistics() {
 
 function facts({ totals, products, sockets }) {
   const counts = {
-    Events: totals.events, Lists: totals.lists, Fallbacks: totals.fallbacks, Rejected: totals.rejected,
-    "Open sockets": sockets, Products: products,
+    Events: totals.events,
+    Lists: totals.lists,
+    Fallbacks: totals.fallbacks,
+    Rejected: totals.rejected,
+    "Open sockets": sockets,
+    Products: products,
   };
   return Object.entries(counts).map(([name, count]) => h("div", h("dt", name), h("dd", number(count))));
 }

@@ -21,17 +21,31 @@ function plot({ title, unit, least, lines }, history) {
   const start = Math.min(history[0]?.time ?? end, end - SHORTEST_MS);
   const top = roundUp(Math.max(least, ...Object.values(lines).flatMap((line) => history.map(line))));
   const place = (moment, value) => [(100 * (moment.time - start)) / (end - start), 100 - (100 * value) / top];
-  const shapes = Object.values(lines).map((line, n) => svg(`g.series-${n}`, stretches(history, line, place).map(curve)));
+  const shapes = Object.values(lines).map((line, n) =>
+    svg(`g.series-${n}`, stretches(history, line, place).map(curve)),
+  );
   const legend = Object.entries(lines).map(([name, line], n) =>
-    h(`span.series-${n}`, h("b", number(mean(history.slice(-RECENT_MOMENTS).map(line)), 1)), name));
-  return h("figure.panel",
+    h(`span.series-${n}`, h("b", number(mean(history.slice(-RECENT_MOMENTS).map(line)), 1)), name),
+  );
+  return h(
+    "figure.panel",
     h("figcaption", h("h2", title), h("span.muted", unit)),
     h("p.legend", legend),
-    h("div.plot",
-      h("div.y", [top, top / 2, 0].map((tick) => h("span", number(tick, 1)))),
-      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": title },
-        svg("path.rules", { d: "M0 0H100M0 50H100M0 100H100" }), shapes.reverse()),
-      h("div.x", h("span", clock(start)), h("span", clock(end)))));
+    h(
+      "div.plot",
+      h(
+        "div.y",
+        [top, top / 2, 0].map((tick) => h("span", number(tick, 1))),
+      ),
+      svg(
+        "svg",
+        { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": title },
+        svg("path.rules", { d: "M0 0H100M0 50H100M0 100H100" }),
+        shapes.reverse(),
+      ),
+      h("div.x", h("span", clock(start)), h("span", clock(end))),
+    ),
+  );
 }
 
 /** A second with nothing to measure leaves a gap, not a zero. */
@@ -53,11 +67,14 @@ function curve(points) {
 export function modelsView({ model, history }) {
   const spells = [];
   for (const moment of history) {
-    if (!spells.length || spells.at(-1).model !== moment.model) spells.push({ ...moment, seconds: 0 });
+    // What follows the plus sign counts a version's refreshes, which come too often to draw.
+    const version = moment.model?.split("+")[0];
+    if (!spells.length || spells.at(-1).version !== version)
+      spells.push({ version, time: moment.time, seconds: 0 });
     spells.at(-1).seconds++;
   }
-  const spell = ({ model, time, seconds }) =>
-    h("span", { "--seconds": seconds, title: `${model} from ${clock(time)}` }, model ?? "none");
+  const spell = ({ version = "none", time, seconds }) =>
+    h("span", { "--seconds": seconds, title: `${version} from ${clock(time)}` }, version);
   return [h("h2", "Model in use"), h("code", model ?? "none"), h("div.spells", spells.map(spell))];
 }
 
