@@ -91,7 +91,11 @@ def _firstview(*arguments: object, settings: Settings | None = None) -> tuple[fl
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=os.environ | servers
     ) as process:
-        output = process.stdout.read() if process.stdout else ""
+        try:
+            output = process.stdout.read() if process.stdout else ""
+        except KeyboardInterrupt:
+            process.terminate()
+            raise
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{' '.join(command)} failed:\n{output}")

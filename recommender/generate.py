@@ -36,18 +36,9 @@ KINDS = (
     ("Planter", "Home/Garden/Pots", 28, "Watering Can"),
     ("Watering Can", "Home/Garden/Tools", 26, "Planter"),
 )
-RANGES = ("Trail", "Summit", "Harbor", "Meadow", "Alpine", "Cedar", "Canyon", "Fjord", "Ember", "Tundra")
-RANGES += (
-    "Willow",
-    "Granite",
-    "Coastal",
-    "Aurora",
-    "Juniper",
-    "Prairie",
-    "Glacier",
-    "Heather",
-    "Dune",
-    "Moss",
+RANGES = (
+    *("Trail", "Summit", "Harbor", "Meadow", "Alpine", "Cedar", "Canyon", "Fjord", "Ember", "Tundra"),
+    *("Willow", "Granite", "Coastal", "Aurora", "Juniper", "Prairie", "Glacier", "Heather", "Dune", "Moss"),
 )
 BRANDS = ("Northfold", "Pine & Pebble", "Kestrel Works", "Hearthline", "Oxbow Supply")
 SIZED = ("Hiking Boots", "Rain Jacket")

@@ -112,7 +112,7 @@ class Names:
 
     def __init__(self, columns: Iterable[str] = (), actions: Iterable[str] = ()) -> None:
         self.columns = _pairs(columns, "column", tuple(dict.fromkeys(EVENT_FIELDS + PRODUCT_FIELDS)))
-        known = [(ours, ours) for ours in EVENT_TYPES]
+        known: list[tuple[str, str]] = [(ours, ours) for ours in EVENT_TYPES]
         known += [(ours, theirs) for layout in EVENT_LAYOUTS for theirs, ours in layout.actions.items()]
         pairs = known + _pairs(actions, "action", EVENT_TYPES)
         self._actions = {plain(theirs): ours for ours, theirs in pairs}

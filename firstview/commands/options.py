@@ -48,7 +48,10 @@ class LogOptions:
         _option("--date-format", "FORMAT", "As '%d/%m/%Y %H:%M', or an epoch's unit: s, ms, us, ns."),
     ] = None
     time_zone: Annotated[
-        str | None, _option("--time-zone", "ZONE", "The zone of dates that name none, as Europe/Berlin.")
+        str | None,
+        _option(
+            "--time-zone", "ZONE", "The shop's zone, as Europe/Berlin, and that of dates that name none."
+        ),
     ] = None
     decimal: Annotated[
         Literal[".", ","] | None, _option("--decimal", "MARK", "The decimal mark, where 1,234 is ambiguous.")

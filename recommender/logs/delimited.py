@@ -17,6 +17,7 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
 SURE_COLUMNS = 3
 MAX_COLUMNS = 2000
+MAX_ROW_LINES = 1000
 
 
 def read_delimited(path: Path, names: Names) -> Iterator[Batch]:
@@ -54,9 +55,16 @@ def _find_header(top: list[str], names: Names, path: Path) -> tuple[int, str, li
         best = max(best, option, key=merit)
     if "\0" in top[best[0]] or ("\ufffd" in "".join(top) and not merit(best)[0]):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, JSON Lines or Parquet.")
+    if top[best[0]].startswith(("{", "[{")):
+        raise InputError(f"{path} looks like JSON Lines. End its name in .jsonl.")
     if len(best[2]) > MAX_COLUMNS:
         raise InputError(f"{path} has {len(best[2]):,} columns; the limit is {MAX_COLUMNS:,}.")
     return best
+
+
+def _for_polars(text: str) -> bytes:
+    """With a line to skip on top, as Polars takes data that begins `x^` for compressed."""
+    return f"\n{text}".encode()
 
 
 class _Table:
@@ -78,8 +86,8 @@ class _Table:
         return text
 
     def split(self, text: str) -> Batch:
-        data = text.encode()
-        lines = pl.read_lines(data).to_series()
+        data = _for_polars(text)
+        lines = pl.read_lines(data).to_series()[1:]
         regular = lines.str.contains(self.regular) & (lines != "")
         batch = Batch(self.path, pl.Series(), [], separator=self.separator)
         odd: list[list[str | int | None]] = []
@@ -96,10 +104,12 @@ class _Table:
                 batch.broken.append((str(error), self.line + start, lines[start]))
         if used or batch.broken:
             regular = regular.scatter(pl.Series(used, dtype=pl.UInt32), False)
-            data = lines.filter(regular).str.join("\n").item().encode()
+            data = _for_polars(lines.filter(regular).str.join("\n").item())
         rows = pl.DataFrame(odd, {**self.schema, "at": pl.Int64}, orient="row")
         if regular.any():
-            plain = pl.read_csv(data, has_header=False, separator=self.separator, schema=self.schema)
+            plain = pl.read_csv(
+                data, has_header=False, skip_lines=1, separator=self.separator, schema=self.schema
+            )
             plain = plain.with_columns(at=regular.arg_true().cast(pl.Int64))
             rows = plain.merge_sorted(rows, "at") if odd else plain
         batch.lines = rows["at"] + self.line
@@ -111,7 +121,7 @@ class _Table:
     def _odd_row(self, lines: pl.Series, start: int) -> tuple[list[str | None], int]:
         """The cells of the row that begins at this line, and the line after its last."""
         width = len(self.header)
-        source = self._lines_from(lines, start)
+        source = islice(self._lines_from(lines, start), MAX_ROW_LINES)
         reader = csv.reader(source, delimiter=self.separator, skipinitialspace=True, strict=True)
         try:
             cells = next(reader)

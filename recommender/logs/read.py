@@ -40,7 +40,7 @@ def _doubts(events: pl.DataFrame, catalog: pl.DataFrame) -> list[str]:
     """Signs that a log was read as it is written, but not as it was meant."""
     doubts = []
     time = events["timestamp"]
-    if events.height > 1 and ((time % 1_000_000 == 0) | (time % 86_400_000 == 0)).all():
+    if events.height > 1 and ((time % 1_000_000 == 0) | (time % 3_600_000 == 0)).all():
         doubts.append("Every timestamp is rounded, so the order of events is unknown. Export exact times.")
     skus = events["sku"].drop_nulls().unique().cast(pl.String)
     unlisted = skus.filter(~skus.is_in(catalog["sku"].implode())).sort()

@@ -153,8 +153,9 @@ def test_an_ambiguous_price_stops_until_something_settles_it(read, mark, price):
         (CLEAN, "a.parquet", "Cannot read"),
         ('[\n{"sku": "A"}\n]', "a.json", "one record a line"),
         (CLEAN, "a.jsonl", "not a JSON record"),
+        ('{"sku": "A", "price": 1}', "a.log", "End its name in .jsonl"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_that_cannot_be_used_says_why(read, content, name, message):
     with pytest.raises(InputError, match=message):
@@ -222,6 +223,10 @@ def test_any_cells_survive_with_their_lines_wherever_a_batch_ends(tmp_path_facto
         parts = list(delimited.read_delimited(path, Dialect().names))
     found = [pair for part in parts for pair in zip(part.lines, part.columns[1], strict=True)]
     assert [(line, (cell or "").strip()) for line, cell in found] == expected
+
+
+def test_a_row_may_begin_like_a_compressed_stream(read):
+    assert events(read(f"{HEADER}x^,{T},view,A")) == [Event("x^", T, "view", "A")]
 
 
 def test_a_catalog_as_a_spreadsheet_saves_it(read):
