@@ -1,13 +1,18 @@
-"""Prints a report's sections on a terminal."""
+"""Prints reports on standard output."""
 
 from collections.abc import Iterable
 
+from msgspec import json
 from rich import box, table
 from rich.console import Console
 
 from recommender.evaluation.layout import Section
 
 PIPE_WIDTH = 120
+
+
+def print_json(report: object) -> None:
+    print(json.format(json.encode(report).decode()))
 
 
 def print_sections(sections: Iterable[Section], notes: Iterable[str] = ()) -> None:

@@ -1,8 +1,9 @@
 """Sends a log through a pipeline of its own, which leaves nothing behind on the servers."""
 
+import logging
 import secrets
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,13 +26,20 @@ def through_kafka(
     on_list: Callable[[Recommendations], object],
     progress: Progress,
 ) -> None:
-    # The settings may be those of a live shop: share its servers and rules, but no topic, group or folder.
-    prefix = f"{settings.prefix}-evaluate-{secrets.token_hex(5)}"
-    own = replace(settings, prefix=prefix, group_prefix=None, input_topics=(), data=None, model=str(model))
-    with servers(exact(own)) as own:
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # It reports each retry on a brand-new topic.
+    settings = replace(exact(settings), model=str(model), log_level="warning")
+    with borrowed(settings, "evaluate") as own, running(own, ("sessions", "scorer")) as stack:
+        uvloop.run(round_trip(stack.settings, events, on_list, progress))
+
+
+@contextmanager
+def borrowed(settings: Settings, purpose: str) -> Iterator[Settings]:
+    """Servers with a new prefix, cleared on exit. It shares no topic, group or folder with a live shop."""
+    prefix = f"{settings.prefix}-{purpose}-{secrets.token_hex(5)}"
+    apart = replace(settings, prefix=prefix, group_prefix=None, input_topics=(), data=None, model_store=None)
+    with servers(apart) as own:
         try:
-            with running(own, ("sessions", "scorer")) as stack:
-                uvloop.run(round_trip(stack.settings, events, on_list, progress))
+            yield own
         finally:
             with suppress(*OUTAGES):  # Retention and expiry then clear up.
                 uvloop.run(_clear(own))

@@ -1,7 +1,8 @@
 """Makes the lists for batches of questions, as the scorer would, and keeps count of how they fare."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from recommender.evaluation.baselines import Baselines
 from recommender.evaluation.metrics import MODEL, Scores
 from recommender.evaluation.retrieval import Tracer
 from recommender.evaluation.tasks import Question
-from recommender.model import Model
+from recommender.model import BATCH_SIZE, Model
 from recommender.ranking.fusion import FUNNEL
 from recommender.rules import deliver
 from schemas.lists import LIST_LENGTH, Item, Ranking, Recommendations
@@ -42,13 +43,14 @@ class Judge:
         self.removed: Counter[str] = Counter()
         self.items = 0
         self.shown: set[str] = set()
-        self.renew()
 
-    def renew(self) -> None:
-        """Let the baselines know what the model has learnt since."""
-        self._baselines = Baselines(self._model, self._barred)
+    def answer(self, asked: Iterator[Question]) -> None:
+        """Between calls, the model may learn."""
+        baselines = Baselines(self._model, self._barred)
+        while some := list(islice(asked, BATCH_SIZE)):
+            self._answer(some, baselines)
 
-    def answer(self, asked: Sequence[Question]) -> None:
+    def _answer(self, asked: Sequence[Question], baselines: Baselines) -> None:
         sessions = [request.session for request, _ in asked]
         batch = self._model.score(sessions)
         self.funnel += batch.candidates.funnel.sum(axis=0)
@@ -60,7 +62,7 @@ class Judge:
             if not question.cases:
                 continue
             lists = [(name, self._allowed(theirs[at].products)) for name, theirs in others.items()]
-            lists += self._baselines.lists(ranking)
+            lists += baselines.lists(ranking)
             for case in question.cases:
                 result = self.scores[MODEL].add(case, shown)
                 self.tracer.add(case, batch.candidates, at, ranking, shown, bool(result.hit))

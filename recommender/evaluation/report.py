@@ -5,6 +5,7 @@ from msgspec import Struct
 from recommender.evaluation.intervals import Intervals
 from recommender.evaluation.metrics import Summary
 from recommender.evaluation.tasks import Task
+from recommender.returning.scores import WelcomeScores
 
 
 class Misses(Struct):
@@ -55,4 +56,5 @@ class Report(Struct, kw_only=True):
     catalog_size: int
     catalog_coverage: float
     """The share of the catalog's products that some list showed."""
+    welcome: WelcomeScores | None = None
     notes: list[str]

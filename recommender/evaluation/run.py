@@ -1,8 +1,7 @@
 """Evaluates a model on a log that it has not seen."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
-from itertools import islice
+from datetime import UTC, datetime, timedelta
 from typing import BinaryIO
 
 import polars as pl
@@ -14,8 +13,9 @@ from recommender.evaluation.findings import report
 from recommender.evaluation.judge import Judge
 from recommender.evaluation.report import Report
 from recommender.evaluation.tasks import Question, questions
+from recommender.evaluation.timeline import refreshing
 from recommender.logs import Log, iter_sessions
-from recommender.model import BATCH_SIZE, Model
+from recommender.model import Model
 from recommender.progress import Progress, quiet
 from schemas.errors import InputError
 from schemas.lists import Item, Recommendations
@@ -43,12 +43,16 @@ def evaluate(
     catalog: Catalog,
     settings: Settings = DEFAULTS,
     *,
+    refresh_ms: int | None = None,
     rivals: Mapping[str, Model] | None = None,
     served: Collected | None = None,
     lists: BinaryIO | None = None,
     progress: Progress = quiet,
 ) -> Report:
-    """Judge every list, and write it to `lists`. With `served`, those take the place of the ones made here."""
+    """Judge every list beside the baselines and `rivals`, and write it to `lists`.
+
+    With `refresh_ms` the model learns the log as it goes. `served` lists take the place of those made here.
+    """
     check_unseen(log, model)
 
     def outlet(made: Recommendations) -> Sequence[Item]:
@@ -59,8 +63,8 @@ def evaluate(
 
     judge = Judge(model, catalog, settings, rivals or {}, outlet)
     asked = _questions(log.events, model, settings.first_view_only, progress)
-    while batch := list(islice(asked, BATCH_SIZE)):
-        judge.answer(batch)
+    for period in refreshing(asked, log.events, model, refresh_ms) if refresh_ms else [asked]:
+        judge.answer(period)
     for stray in served.rest() if served else ():
         if lists:
             lists.write(_encode(stray) + b"\n")
@@ -70,6 +74,11 @@ def evaluate(
         found.notes.append(f"{served.differences:,} lists from Kafka DIFFER from those made offline.")
     elif served:
         found.notes.append(f"All {found.lists:,} lists came through Kafka, and equal those made offline.")
+    if refresh_ms:
+        every = timedelta(milliseconds=refresh_ms)
+        found.notes.append(
+            f"The model and the baselines were refreshed every {every}, from earlier events only."
+        )
     if settings.first_view_only:
         found.notes.append("Sessions get only their first-view list, so there is no `next` task.")
     return found

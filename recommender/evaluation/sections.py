@@ -9,6 +9,7 @@ from recommender.evaluation.layout import Bar, Bars, Lines, Section, Table
 from recommender.evaluation.metrics import MODEL, metric_names
 from recommender.evaluation.report import Report
 from recommender.evaluation.tasks import Task
+from recommender.evaluation.welcome import welcome_section
 
 QUESTIONS: dict[Task, str] = {
     "purchase": "Does the first-view list hold what the session bought in the next 24 hours?",
@@ -22,6 +23,7 @@ def sections(report: Report) -> list[Section]:
     return [
         *(_task(report, task) for task in report.metrics),
         *([_misses(report), _sources(report)] if report.retrieval else []),
+        *([welcome_section(report.welcome)] if report.welcome else []),
         _filters(report),
     ]
 
@@ -88,15 +90,19 @@ def _misses(report: Report) -> Section:
 
 def _sources(report: Report) -> Section:
     tasks = {task: found.sources for task, found in report.retrieval.items()}
+    names = next(iter(tasks.values()))
+    idle = [name for name in names if not any(of[name].found for of in tasks.values())]
+    useful = [name for name in names if name not in idle]
     rows = [
         [source, *(f"{of[source].found:.1%} ({of[source].alone:.1%})" for of in tasks.values())]
-        for source in next(iter(tasks.values()))
+        for source in useful
     ]
     plots: list[Bars | Lines] = [
-        Bars(f"{task}: share of cases", [Bar(source, share.found) for source, share in sources.items()])
+        Bars(f"{task}: share of cases", [Bar(source, sources[source].found) for source in useful])
         for task, sources in tasks.items()
     ]
     text = "The share of cases in which a source proposed a target, and in brackets in which only it did."
+    text += f" These proposed none: {', '.join(idle)}." if idle else ""
     return Section("Sources", text, [Table(["", *tasks], rows)], plots)
 
 

@@ -30,10 +30,15 @@ class ExperimentSettings:
     arms: dict[str, Arm] = field(default_factory=dict)
     """By name. The first is the control."""
     confidence: float = 0.95
+    """How surely all of an experiment's intervals hold together."""
     smallest_lift: float = 0.01
+    """A lift under this is too small to matter. 0.01 is 1%."""
     largest_lift: float = 1.0
+    """A lift over this, or a fall by the same factor, is implausible. 1 is a doubling."""
     order_half_life_days: float | None = None
+    """An order this old weighs half in the median order value."""
     source_trust: dict[str, float] = field(default_factory=dict)
+    """An order's weight in that median, by the `source` of its events. Any other source has 0.5."""
 
     def check_experiment(self) -> None:
         """Refuse an experiment that could not be run or judged."""
