@@ -25,7 +25,7 @@ def main(
         typer.Argument(
             exists=True,
             file_okay=False,
-            help="A folder with history.*, a later test.* and maybe catalog.*. By default, a generated shop.",
+            help="A folder with history.*, test.* and maybe catalog.*, or with any log. By default, generated.",
         ),
     ] = None,
     only: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(NAMES)}.")] = None,
@@ -36,12 +36,11 @@ def main(
     """Measure firstview on this machine, which should be otherwise idle."""
     if unknown := set(only or ()) - set(NAMES):
         raise typer.BadParameter(f"{', '.join(unknown)} is none of {', '.join(NAMES)}", param_hint="--only")
-    if shop and not (any(shop.glob("history*")) and any(shop.glob("test*"))):
-        raise typer.BadParameter(f"{shop} needs a history file and a test file", param_hint="SHOP")
     print(f"{shop or 'A generated shop'}; {os.cpu_count()} cores, Python {platform.python_version()}")
     with ExitStack() as exits:
         work = Path(exits.enter_context(TemporaryDirectory(prefix="firstview-bench-")))
-        bench = Bench(shop or _generate(work / "shop"), work, exits, seconds, tuple(rate or ()), model)
+        shop = _with_history_and_test(shop, work / "shop")
+        bench = Bench(shop, work, exits, seconds, tuple(rate or ()), model)
         for name in only or NAMES:
             module = import_module(f"benchmarks.{name}")
             if hasattr(module, "run") and (only or getattr(module, "BY_DEFAULT", True)):
@@ -49,15 +48,20 @@ def main(
                 module.run(bench)
 
 
-def _generate(folder: Path) -> Path:
+def _with_history_and_test(shop: Path | None, folder: Path) -> Path:
+    """The shop if it has those two files. Any other log, or a generated one, is cut in two into `folder`."""
     from recommender.generate import generate_shop
+    from recommender.logs import read_log
 
-    log = generate_shop(sessions=30_000, products=2_000)
+    if shop and any(shop.glob("history*")) and any(shop.glob("test*")):
+        return shop
+    log = read_log([shop]) if shop else generate_shop(sessions=30_000, products=2_000)
     cut = int(log.events["timestamp"].quantile(0.8) or 0)
     folder.mkdir()
     log.between(None, cut).events.write_parquet(folder / "history.parquet")
     log.between(cut, None).events.write_parquet(folder / "test.parquet")
-    log.catalog.write_parquet(folder / "catalog.parquet")
+    if log.catalog.height:
+        log.catalog.write_parquet(folder / "catalog.parquet")
     return folder
 
 

@@ -3,6 +3,7 @@
 Each does what a browser does: it asks for a session, opens a socket, sends events and reads lists.
 """
 
+import gc
 import itertools
 import random
 import resource
@@ -134,6 +135,7 @@ class Crowd:
     def __init__(self, settings: Settings, visits: Callable[[], Sequence[Action]], size: int) -> None:
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 10_000 + size) if most > 0 else 10_240, most))
+        gc.freeze()  # Or collecting what earlier benchmarks left would count as latency.
         self.settings, self._visits = settings, visits
         self.selector = selectors.DefaultSelector()
         self.outcome = Outcome()
