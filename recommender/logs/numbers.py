@@ -41,6 +41,8 @@ class Amounts:
         _blank_missing(rows, name)
         texts = rows.frame.select(pl.col(name).drop_nulls().unique())
         texts = texts.with_columns(bare=pl.col(name).str.normalize("NFKC").str.replace_all(CURRENCY, ""))
+        if not rows.batch.separator:  # in JSON and Parquet, 1.234 is a number, whatever --decimal says
+            texts = texts.with_columns(pl.col("bare").str.replace(r"^(\d+\.\d{3})$", "${1}0"))
         value = with_point(pl.col("bare"), self._mark(rows, name, texts)).cast(pl.Float64, strict=False)
         if name == "capacity":
             value = pl.when(value % 1 == 0).then(value)
@@ -57,7 +59,7 @@ class Amounts:
             self.mark = shown[0]
         if self.mark:
             return self.mark
-        if rows.batch.separator in (",", None) and not shown:
+        if rows.batch.separator == "," and not shown:
             either &= texts["bare"].str.contains(",", literal=True)  # programs write these, with a point
         if either.any():
             doubtful = rows.frame.filter(pl.col(name).is_in(texts[name].filter(either).implode()))

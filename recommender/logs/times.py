@@ -18,6 +18,7 @@ EXACT_DIGITS = 10
 
 DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%b %d, %Y")
 CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
+ORDERS = DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 SLASHED = r"^(\d\d?)[/-](\d\d?)[/-](\d{4})"
 RESPELLINGS = (
     (r"(\d)(?:[Tt]|,\s+|\s\s+)(\d\d?:)", "${1} ${2}"),
@@ -37,8 +38,9 @@ class Clock:
             raise InputError(f"{time_zone!r} is no time zone. Name one like Europe/Berlin.") from None
         self.zone = time_zone
         self.unit = date_format if date_format in PER_SECOND else None
-        self.given = None if self.unit else date_format
-        self.formats = [self.given] if self.given else _formats(*DATES)
+        self.order = date_format if date_format in ORDERS else None
+        self.given = None if self.unit or self.order else date_format
+        self.formats = [self.given] if self.given else _formats(*filter(None, (self.order, *DATES)))
         self.settled = False
         self.notes: set[str] = set()
 
@@ -46,7 +48,7 @@ class Clock:
         rows.require("timestamp")
         if rows.frame["timestamp"].cast(pl.Int64, strict=False).has_nulls():
             self._skip_spreadsheet_numbers(rows)
-            if not self.given and not any(form.startswith(("%d/", "%m/")) for form in self.formats):
+            if not self.given and not self.order:
                 self._settle_day_and_month(rows)
         times = self.parse(rows.frame["timestamp"])
         ahead = times > time.time() * 1000 + MAX_AHEAD_MS
@@ -117,17 +119,13 @@ class Clock:
         parts = [slashed["timestamp"].str.extract(SLASHED, n).cast(pl.Int64, strict=False) for n in (1, 2)]
         day_first, month_first = ((part > 12).any() for part in parts)
         if day_first != month_first:
-            self.formats += _formats("%d/%m/%Y" if day_first else "%m/%d/%Y")
+            self.order = DAY_FIRST if day_first else MONTH_FIRST
+            self.formats = _formats(self.order) + self.formats
             self.notes.add(f"Dates were read as {'day/month' if day_first else 'month/day'}/year.")
         elif slashed.height and (slashed.height * 2 > rows.frame.height or day_first):
-            line, text = slashed.select("line", "timestamp").row(0)
-            clock = ("", " %H:%M", " %H:%M:%S")[min(text.count(":"), 2)]
-            forms = [
-                form.replace("/", "/" if "/" in text else "-") + clock for form in ("%d/%m/%Y", "%m/%d/%Y")
-            ]
             raise InputError(
-                f"{rows.place(line, text)} is ambiguous: the day may come before the month or after it. "
-                f"Give --date-format '{forms[0]}' or --date-format '{forms[1]}'."
+                f"{rows.place(*slashed.select('line', 'timestamp').row(0))} is ambiguous: the day may come "
+                f"before the month or after it. Give --date-format {DAY_FIRST} or --date-format {MONTH_FIRST}"
             )
 
     def _skip_spreadsheet_numbers(self, rows: Rows) -> None:

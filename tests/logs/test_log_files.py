@@ -96,7 +96,7 @@ def test_a_folder_of_mixed_formats_is_one_log(tmp_path):
 def test_parquet_keeps_numeric_ids_naive_dates_and_vectors(tmp_path):
     rows = {"session_id": [7.0], "timestamp": [datetime(2024, 3, 14, 11, 1)], "type": ["search"]}
     pl.DataFrame(rows | {"query_vector": [[0.5, -1.0]], "price": [1.234]}).write_parquet(tmp_path / "a.pq")
-    log = read_log([tmp_path / "a.pq"], dialect=Dialect(time_zone="Europe/Berlin"))
+    log = read_log([tmp_path / "a.pq"], dialect=Dialect(time_zone="Europe/Berlin", decimal=","))
     assert events(log) == [Event("7", T, "search", query_vector=(0.5, -1.0), price=1.234)]
 
 
@@ -124,11 +124,12 @@ def test_small_timestamps_are_milliseconds_unless_told(read):
     assert events(read(text, date_format="s"))[1].timestamp == 1_500_000
 
 
-def test_an_ambiguous_date_stops_until_its_format_is_given(read):
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%d/%m/%Y %H:%M"])
+def test_an_ambiguous_date_stops_until_its_format_is_given(read, form):
     text = f"{HEADER}s,03/04/2024 10:00,view,A"
-    with pytest.raises(InputError, match=r"line 2: '03/04/2024 10:00'.*--date-format '%d/%m/%Y %H:%M'"):
+    with pytest.raises(InputError, match=r"line 2: '03/04/2024 10:00'.*--date-format %d/%m/%Y"):
         read(text)
-    [event] = events(read(text, date_format="%d/%m/%Y %H:%M"))
+    [event] = events(read(text, date_format=form))
     assert datetime.fromtimestamp(event.timestamp / 1000, UTC) == datetime(2024, 4, 3, 10, tzinfo=UTC)
 
 
