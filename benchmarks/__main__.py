@@ -25,7 +25,7 @@ def main(
         typer.Argument(
             exists=True,
             file_okay=False,
-            help="A folder with history.*, test.* and maybe catalog.*, or with any log. By default, generated.",
+            help="A folder with history.*, test.* and maybe catalog.*, or any log. Default: generated.",
         ),
     ] = None,
     only: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(NAMES)}.")] = None,
