@@ -9,9 +9,10 @@ from typing import Any, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from faust.app import base
 from faust.transport.consumer import RecordMap
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, ConsumerMessage, ConsumerT, StreamT
+from faust.types import TP, ConsumerMessage, ConsumerT
 from mode.utils.futures import maybe_async
 
 from schemas.settings import Settings
@@ -31,7 +32,7 @@ class App(faust.App):
 
     logger = _FAUST_LOG
 
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
         enable_web = False
         enable_sensors = False
@@ -56,8 +57,8 @@ class App(faust.App):
             cython_optimizations=True,
         )
 
-        async def receive(stream: StreamT[bytes]) -> None:
-            queue = stream.channel.queue  # type: ignore[attr-defined]
+        async def receive(stream: Any) -> None:
+            queue = stream.channel.queue
             consumer = cast(_Consumer, self.consumer)
             async for event in stream.noack().events():
                 await inbox.put(event.message, more=consumer.at_hand > 0 or not queue.empty())
@@ -65,8 +66,8 @@ class App(faust.App):
         async def on_revoked(*_: object, **__: object) -> None:
             inbox.clear()
 
-        async def on_assigned(_: object, partitions: set[TP], **__: object) -> None:
-            for partition in partitions:
+        async def on_assigned(*_: object, **__: object) -> None:
+            for partition in self.consumer.assignment():
                 inbox.backlog(partition)
 
         self.agent(self.topic(*topics, allow_empty=True, acks=False), name=group)(receive)

@@ -59,4 +59,4 @@ async def living(redis: AnyRedis, names: Names) -> list[Beat]:
     values = await redis.mget(keys) if keys else []
     if dead := [key for key, value in zip(keys, values, strict=True) if value is None]:
         await redis.srem(index, *dead)
-    return [msgpack.decode(value, type=Beat) for value in values if value]
+    return [msgpack.decode(value, type=Beat) for value in values if isinstance(value, bytes)]

@@ -70,7 +70,8 @@ async def collect(
 async def drained(settings: Settings, names: Names) -> None:
     """Wait until every event that Kafka has now has had its list."""
     async with open_lag(settings, names) as lag:
-        moved_at, before = time.monotonic(), {}
+        moved_at = time.monotonic()
+        before: dict[TopicPartition, int] = {}
         while True:
             await lag.measure()
             # Twice in a row, as an event that was forwarded late may have slipped between two readings.

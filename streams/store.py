@@ -102,12 +102,9 @@ class SessionStore:
             keys = self._keys(partition, states) + [
                 self._names.key(_USER, user, partition) for user, _ in links
             ]
-            pipeline.execute_command(
-                *("EVAL", _WRITE, len(keys), *keys),
-                *(checkpoint.value, checkpoints[partition].value, seconds, len(states)),
-                *map(_encode, states.values()),
-                *(id_ for _, id_ in links),
-            )
+            values = [*map(_encode, states.values()), *(id_.encode() for _, id_ in links)]
+            change = (checkpoint.value, checkpoints[partition].value, seconds, len(states))
+            pipeline.execute_command("EVAL", _WRITE, len(keys), *keys, *change, *values)
         if not all(await pipeline.execute()):
             raise Overtaken
 
@@ -139,7 +136,7 @@ class SessionStore:
 
     async def _state(self, session_id: str) -> State | None:
         value = await self._redis.get(self._names.key(_SESSION, session_id))
-        return _decode(value) if value else None
+        return _decode(value) if isinstance(value, bytes) else None
 
     def _keys(self, partition: int, ids: Collection[str]) -> list[str]:
         session = self._names.key(_SESSION, "", partition)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import msgspec
-from conftest import isolated, new_prefix
+from support import isolated, new_prefix
 
 from recommender.catalog import Catalog
 from recommender.folder import read_products
@@ -45,10 +45,13 @@ class Offline:
             if requests:
                 rankings = self.model.rank([request.session for request in requests])
                 lists[session[0].session_id] = [
-                    (request.session.timestamp, request.trigger, deliver(ranking, self.catalog, settings))
+                    (request.session.timestamp, request.trigger, self._deliver(request, ranking, settings))
                     for request, ranking in zip(requests, rankings, strict=True)
                 ]
         return lists
+
+    def _deliver(self, request, ranking, settings):
+        return deliver(ranking, self.catalog, settings, variants=self.catalog.variants_in(request.session))
 
 
 def content(found):

@@ -5,6 +5,7 @@ from schemas.errors import InputError
 from schemas.layouts import Names
 
 SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_BROKER = re.compile(r"(\[[^]]+\]|[^\s:/]+)(:\d{1,5})?")
 _KAFKA_NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 
 
@@ -38,9 +39,9 @@ class PipelineSettings:
     input_topics: tuple[str, ...] = ()
     """The shop's own topics, read instead of the four typed ones."""
     input_fields: tuple[str, ...] = ()
-    """What those topics call our fields, as OURS=THEIRS. A dot in THEIRS reaches into an object."""
+    """What input_topics call our fields, as OURS=THEIRS. A dot in THEIRS reaches into an object."""
     input_actions: tuple[str, ...] = ()
-    """What those topics call our event types, as OURS=THEIRS."""
+    """What input_topics call our event types, as OURS=THEIRS."""
     partitions: int = 4
     """A new topic's partitions: at most that many session workers, and scorers, share the work."""
     retention_hours: int = 72
@@ -58,6 +59,8 @@ class PipelineSettings:
     """Whether each session gets its first-view list and no updates."""
 
     def check_pipeline(self) -> None:
+        if self.kafka and not all(_BROKER.fullmatch(each.strip()) for each in self.kafka.split(",")):
+            raise InputError("The setting kafka must be host:port, or several of those with commas between.")
         for name in (self.prefix, self.group_prefix or self.prefix, *self.input_topics):
             if not _KAFKA_NAME.fullmatch(name):
                 raise InputError(
@@ -68,8 +71,6 @@ class PipelineSettings:
                 raise InputError(f"The setting {name} must be at least 1.")
         if min(self.linger_ms, self.deadline_ms) < 0:
             raise InputError("The settings linger_ms and deadline_ms cannot be negative.")
-        if (self.input_fields or self.input_actions) and not self.input_topics:
-            raise InputError("input_fields and input_actions apply to input_topics, so set that too.")
         Names(self.input_fields, self.input_actions)
         if self.kafka_sasl not in SASL_MECHANISMS:
             raise InputError(f"The setting kafka_sasl must be one of {', '.join(SASL_MECHANISMS)}.")

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.faults
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
 async def test_the_whole_stack_goes_on_where_it_was(ending, shop, model_folder, tmp_path, monkeypatch):
     port, key = free_port(), secrets.token_hex(32)
-    for name, value in {"API_KEY": key, "DEADLINE_MS": "0", "LEARN": "false"}.items():
+    for name, value in {"API_KEY": key, "DEADLINE_MS": "0", "REFRESH_SECONDS": "0"}.items():
         monkeypatch.setenv(f"FIRSTVIEW_{name}", value)
     command = [*FIRSTVIEW, "serve", "--model", model_folder, "--port", str(port), "--data", tmp_path]
     events = shop.events.head(3000)

@@ -1,15 +1,23 @@
-"""What the scorer does when it is late, or when ranking fails."""
+"""What the scorer does when it is late, or when its model fails."""
 
+import asyncio
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
 from msgspec import structs
 from pipeline_support import connect, read_topic
 
 from recommender.model import Model
 from recommender.session import advance
+from schemas.errors import InputError
 from schemas.events import Event
 from schemas.sessions import Session
 from streams.clients import now_ms
 from streams.requests import pack_requests
 from streams.writer import send
+from workers import scorer
 from workers.scorer.models import rank_safely
 from workers.scorer.triage import FirstViews, skip_stale
 
@@ -69,3 +77,10 @@ def test_a_session_that_cannot_be_ranked_spoils_no_other(model_folder):
     assert fallback
     assert good == model.rank([request.session], blend=True)[0]
     assert (bad.products, bad.bought) == ([], [model.product("P0005")])
+
+
+async def test_a_scorer_refuses_a_half_written_model(settings, model_folder, tmp_path):
+    arrays = shutil.copytree(model_folder, tmp_path / "model") / "arrays.npz"
+    arrays.write_bytes(arrays.read_bytes()[:5000])
+    with pytest.raises(InputError, match=re.escape(str(arrays.parent))):
+        await asyncio.wait_for(scorer.run(replace(settings, model=str(arrays.parent))), 120)

@@ -13,7 +13,9 @@ from support import run_cli
 from firstview.stack import Worker
 from schemas.errors import InputError
 from schemas.names import Names
+from schemas.settings import Settings
 from streams.clients import open_admin
+from streams.context import open_context
 from streams.requests import unpack_requests
 from streams.topics import needed_topics, open_topics
 
@@ -69,6 +71,24 @@ async def test_topics_that_would_give_wrong_results_are_refused(settings, prefix
         await open_topics(settings)
     with pytest.raises(InputError, match="LogAppendTime"):
         await open_topics(replace(settings, input_topics=()))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [({"redis_cluster": True}, "redis_cluster"), ({"redis": "localhost"}, "redis://")],
+)
+async def test_a_wrong_redis_setting_is_named_at_the_start(settings, wrong, message):
+    with pytest.raises(InputError, match=message):
+        async with open_context(replace(settings, **wrong), "sessions"):
+            pass
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"kafka": "kafka://host:9092"}, {"prefix": "a{b}"}, {"input_fields": ("item=sku",)}]
+)
+def test_settings_that_cannot_work_are_refused(wrong):
+    with pytest.raises(InputError):
+        Settings(**wrong).check_pipeline()
 
 
 def test_the_topics_command_names_every_topic_and_right(settings):

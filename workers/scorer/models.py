@@ -73,6 +73,7 @@ class Models:
                     ranking,
                     arms[at],
                     request.arrived,
+                    variants=self.catalog.variants_in(request.session),
                 )
         return [lists[at] for at in range(len(requests))]
 

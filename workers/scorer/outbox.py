@@ -13,7 +13,7 @@ from streams.records import Record
 from streams.writer import send
 
 MAX_WAITING = 2000
-SEND_SECONDS = 0.025
+SEND_SECONDS = 0.05
 COMMIT_SECONDS = 0.5
 
 
