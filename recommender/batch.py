@@ -1,4 +1,4 @@
-"""Sessions on their way through the engine: candidates, then features, scores and order, each made when needed."""
+"""Sessions on their way through the engine: candidates, then features, scores and order."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,7 +10,7 @@ from recommender.index.index import Index
 from recommender.kernels import Array
 from recommender.ranking.fusion import FUNNEL, fuse
 from recommender.ranking.order import Order
-from recommender.ranking.trees import Ranker
+from recommender.ranking.ranker import Ranker
 from recommender.recipe import Recipe
 from recommender.scored import unpack
 from recommender.visits import Visits
@@ -40,7 +40,7 @@ class Batch:
     def order(self, blend: bool = False) -> Order:
         if blend or self._ranker is None:
             return Order(self.candidates, self.candidates.rows["blend"].copy(), self._lead)
-        return Order(self.candidates, self._ranker.predict(self.features), self._lead)
+        return Order(self.candidates, self._ranker.predict(self.features, self.candidates), self._lead)
 
     def rankings(self, depth: int, blend: bool = False) -> list[Ranking]:
         return self.order(blend).rankings(depth)
@@ -51,7 +51,7 @@ class Batch:
         for session, ranking in enumerate(order.rankings(len(order.rows))):
             rows = order.rows[self.candidates.offsets[session] : self.candidates.offsets[session + 1]]
             ranks = self._ranks(session)
-            main = self._main_features(rows[:LIST_LENGTH]) if contributions else []
+            main = self._main_features(session, rows[:LIST_LENGTH]) if contributions else []
             ids = self.candidates.rows["product"][rows].tolist()
             candidates = [
                 Candidate(product, score, ranks.get(id, {}), main[at] if at < len(main) else {})
@@ -72,10 +72,11 @@ class Batch:
                 ranks.setdefault(id, {})[source.name] = rank
         return ranks
 
-    def _main_features(self, rows: Array) -> list[dict[str, float]]:
+    def _main_features(self, session: int, rows: Array) -> list[dict[str, float]]:
         if self._ranker is None or not len(rows):
             return []
+        first_view = self.candidates.visits.first_views[session]
         return [
             {self._features.names[at]: float(shares[at]) for at in np.argsort(-abs(shares))[:MAIN_FEATURES]}
-            for shares in self._ranker.contributions(self.features[:, rows])
+            for shares in self._ranker.contributions(self.features[:, rows], first_view)
         ]

@@ -1,4 +1,4 @@
-"""A model on disk: files with a manifest, published at once and checked when read. It imports nothing heavy."""
+"""A model on disk: files with a manifest, published at once and checked when read. Light to import."""
 
 import os
 import shutil

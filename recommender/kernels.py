@@ -1,13 +1,25 @@
 """The one way that we compile, and the names of what kernels pass around."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import config
 from numpy.typing import NDArray
+from platformdirs import user_cache_path
+from xxhash import xxh3_64_hexdigest
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba notices a change in a kernel's own file only, not in the kernels and constants that it takes from
+# other files. So each state of the engine's source has a cache of its own.
+_ENGINE = ("scored.py", "visits.py", "index/*.py", "sources/*.py", "ranking/*.py", "../schemas/lists.py")
+_SOURCE = b"".join(path.read_bytes() for name in _ENGINE for path in sorted(Path(__file__).parent.glob(name)))
+config.CACHE_DIR = str(
+    Path(config.CACHE_DIR or user_cache_path("firstview") / "kernels", xxh3_64_hexdigest(_SOURCE))
+)  # type: ignore[attr-defined]
 
 
 def kernel(function: Function) -> Function:

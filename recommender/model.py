@@ -17,7 +17,7 @@ from recommender.index.delta import Delta
 from recommender.index.index import Index
 from recommender.index.parts import DAY_MS
 from recommender.index.popularity import COLUMN
-from recommender.ranking.trees import Ranker
+from recommender.ranking.ranker import Ranker
 from recommender.recipe import DEFAULT, Recipe
 from recommender.scored import unpack
 from schemas.explanations import Explanation
@@ -28,6 +28,8 @@ from schemas.sessions import Session
 if TYPE_CHECKING:  # Scorers never need Polars, which is slow to import.
     import polars as pl
 
+DEPTH = 100
+"""How many candidates a ranking keeps, for rules to refill from."""
 BATCH_SIZE = 32
 """More sessions at once would no longer fit in the processor's cache."""
 
@@ -57,7 +59,7 @@ class Model:
     def score(self, sessions: Sequence[Session]) -> Batch:
         return Batch(sessions, self.index, self.recipe, self.features, self.ranker)
 
-    def rank(self, sessions: Sequence[Session], blend: bool = False, depth: int = 100) -> list[Ranking]:
+    def rank(self, sessions: Sequence[Session], blend: bool = False, depth: int = DEPTH) -> list[Ranking]:
         chunks = (sessions[at : at + BATCH_SIZE] for at in range(0, len(sessions), BATCH_SIZE))
         return [ranking for chunk in chunks for ranking in self.score(chunk).rankings(depth, blend)]
 
@@ -114,7 +116,7 @@ class Model:
             "about.json": msgspec.json.format(msgspec.json.encode(about)),
             "arrays.npz": arrays.getvalue(),
             "ranker.txt": self.ranker.text.encode() if self.ranker else b"",
-            files.PRODUCTS: msgspec.msgpack.encode(self._products()),
+            files.PRODUCTS: msgspec.msgpack.encode(self.products()),
         }
         files.write(Path(folder), self.name, self.extras | own)
 
@@ -135,7 +137,8 @@ class Model:
         model.extras = data
         return model
 
-    def _products(self) -> list[Product]:
+    def products(self) -> list[Product]:
+        """Every SKU of the catalog and the log, most popular first."""
         index = self.index
         views = index.popularity.counts[:, COLUMN["views"]]
         logged = [

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 from recommender.index.relation import Relation
 from recommender.sources import (
     AnySource,
@@ -12,12 +14,33 @@ from recommender.sources import (
     Popular,
     Recent,
     Search,
-    SecondHop,
     Text,
     Vector,
 )
 from recommender.visits import Attention
 from schemas.events import CART, PAGE, PURCHASE, VIEW
+
+
+class Gains(Struct, frozen=True):
+    """What a candidate is worth for each thing that the session later did with it."""
+
+    soon: float = 0.0
+    next: float = 0.0
+    carted: float = 0.0
+    bought: float = 0.0
+
+
+class Head(Struct, frozen=True):
+    """One LightGBM model of a ranker."""
+
+    name: str
+    gains: Gains
+    trees: int
+    leaves: int
+    l2: float
+    rate: float = 0.12
+    randomised: bool = True
+    """Random thresholds and subsets of the features, which hold up better on little data."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +51,11 @@ class Recipe:
     candidates: int
     lead: int | None
     """How many of the session's own products lead its list. None leaves them to the ranker."""
-    objective: Literal["lambdarank", "rank_xendcg", "published"]
+    objective: Literal["softmax", "lambdarank", "published"]
+    heads: tuple[Head, ...]
     first_view_only: bool = False
-    """Learn only what the first view leads to buying, instead of what follows every block."""
+    """Learn from first views alone, with all of their candidates."""
     metadata: bool = True
-    trees: int = 200
-    learning_rate: float = 0.05
 
 
 DEFAULT = Recipe(
@@ -41,27 +63,68 @@ DEFAULT = Recipe(
         Relation("next", block_power=1.5),
         Relation("previous", ahead=0, behind=10, block_power=1.5),
         Relation("lately", block_power=1.0, behind=2, half_life=7.0),
-        Relation("together", ahead=30, behind=30, block_power=0.3, damping=0.5),
+        Relation("together", ahead=30, behind=30, block_power=0.6, damping=0.5),
         Relation("cart", targets=(CART, PURCHASE), ahead=30, behind=5, damping=0.3),
         Relation("purchase", targets=(PURCHASE,), ahead=100, damping=0.3),
         Relation("category", key="category", block_power=1.0, half_life=21.0),
+        Relation(
+            "category_cart", key="category", targets=(CART, PURCHASE), ahead=100, damping=0.3, half_life=30.0
+        ),
         Relation("page", key="url", origins=(PAGE,), ahead=3, block_power=1.5),
     ),
     sources=(
         Recent("recent", "seen", 20),
-        Graph("next", "viewed_after", 40, relation="next"),
-        Graph("previous", "viewed_with", 30, relation="previous"),
-        Graph("lately", "viewed_after", 30, relation="lately"),
-        Graph("together", "viewed_with", 50, relation="together", rarity=0.3),
-        Graph("cart", "carted_after", 30, relation="cart"),
-        Graph("purchase", "bought_after", 30, relation="purchase"),
+        Graph("next", "viewed_after", 40, relation="next", breadth=10),
+        Graph("lately", "viewed_after", 30, relation="lately", breadth=10),
+        Graph("cart", "carted_after", 30, relation="cart", breadth=10),
+        Graph("purchase", "bought_after", 30, relation="purchase", breadth=10),
+        Graph("together", "viewed_with", 50, relation="together", shrink=3.0, rarity=0.15),
         Graph("together_latest", "viewed_with", 30, relation="together", start="latest"),
-        Graph("previous_latest", "viewed_with", 10, relation="previous", start="latest"),
-        SecondHop("second_hop", "viewed_with", 50, after="together", relation="together"),
+        Graph("previous", "viewed_with", 20, relation="previous", breadth=4),
+        Graph(
+            "second_hop",
+            "similar_visits",
+            50,
+            relation="together",
+            start="together",
+            depth=20,
+            shrink=3.0,
+            rarity=0.15,
+        ),
+        Graph(
+            "third_hop",
+            "similar_visits",
+            60,
+            relation="together",
+            start="second_hop",
+            breadth=40,
+            depth=20,
+            shrink=3.0,
+            rarity=0.3,
+        ),
+        Graph("hop_cart", "similar_visits", 20, relation="cart", start="second_hop", depth=20, shrink=3.0),
         Neighbours("neighbours", "similar_visits", 50),
         Graph("category", "popular_in_category", 40, relation="category", start="categories", breadth=4),
+        Graph(
+            "category_cart",
+            "popular_in_category",
+            20,
+            relation="category_cart",
+            start="categories",
+            breadth=4,
+        ),
         Graph("page", "page", 30, relation="page", start="pages"),
         Text("text", "similar", 40),
+        Graph(
+            "text_hop",
+            "similar_visits",
+            30,
+            relation="together",
+            start="text",
+            breadth=10,
+            depth=20,
+            shrink=3.0,
+        ),
         Vector("description", "similar", 40, space="description"),
         Vector("image", "looks_similar", 30, space="image"),
         Search("search", "search", 50, vote=3.0, places=3),
@@ -72,7 +135,11 @@ DEFAULT = Recipe(
     attention=Attention(),
     candidates=128,
     lead=4,
-    objective="lambdarank",
+    objective="softmax",
+    heads=(
+        Head("next", Gains(soon=0.4, next=1.0), trees=130, leaves=31, l2=10.0),
+        Head("wish", Gains(carted=0.4, bought=1.0), trees=70, leaves=15, l2=30.0),
+    ),
 )
 
 _EXACT = 2**24
@@ -96,6 +163,7 @@ PUBLISHED = Recipe(
     candidates=300,
     lead=None,
     objective="published",
+    heads=(Head("wish", Gains(bought=1.0), trees=200, leaves=31, l2=1.0, rate=0.05, randomised=False),),
     first_view_only=True,
 )
 """The method of RecSys-Coveo (github.com/ykutovaya/RecSys-Coveo)."""

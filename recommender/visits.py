@@ -56,6 +56,9 @@ class Visits:
         self.proposed: dict[str, Scored] = {}
         """What the sources so far have found, by name."""
         self.names: list[list[str]] = []
+        self.first_views = np.array(
+            [session.first_view == session.timestamp for session in sessions], np.bool_
+        )
         self.searches = [_search(session) for session in sessions]
         steps, products, bounds, facts = self._number()
         self.offsets = np.array(bounds[1::2], np.int64)

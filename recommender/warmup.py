@@ -7,6 +7,7 @@ import numpy as np
 from recommender.index.delta import Delta, Links
 from recommender.index.popularity import COUNTS
 from recommender.index.table import edges_of
+from recommender.ranking.ranker import mix
 from recommender.ranking.trees import warm_trees
 from schemas.events import PAGE, SEARCH, VIEW
 from schemas.products import Product
@@ -27,5 +28,6 @@ def exercise(model: "Model") -> None:
         Delta(0, 1, ["a", "b"], graphs, np.ones((2, len(COUNTS)), np.float32).tobytes(), edges, owner, owner)
     )
     model.explain([VISIT, Session(VISIT.steps, search=(2, _VECTOR, ""))])
-    features = model.score([VISIT]).features
-    warm_trees(features)
+    batch = model.score([VISIT])
+    scores, candidates = warm_trees(batch.features), batch.candidates
+    mix(candidates.offsets, candidates.rows, candidates.visits.first_views, scores, scores)

@@ -1,4 +1,4 @@
-"""The strongest edge from the latest products in each of the three main graphs, and the evidence behind it."""
+"""The strongest edge from the latest products in the three main graphs, and the evidence behind it."""
 
 import numpy as np
 

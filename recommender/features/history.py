@@ -1,4 +1,4 @@
-"""How all visitors have treated the candidate. Counts are shares, so that they keep their scale as a shop grows."""
+"""How all visitors treated the candidate. Counts are shares, which keep their scale as a shop grows."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def fill(candidates: Candidates, out: Array) -> None:
 
 @kernel
 def quality(views: float, carts: float, purchases: float, cart_rate: float, purchase_rate: float) -> float:
-    """On 0..1, from how often views end in a cart or purchase, against the shop's rates. A newcomer has 0.5."""
+    """On 0..1: how often views end in a cart or purchase, against the shop's rates. A newcomer has 0.5."""
     carted = (carts / cart_rate + PRIOR_VIEWS) / (views + PRIOR_VIEWS)
     bought = (purchases / purchase_rate + PRIOR_VIEWS) / (views + PRIOR_VIEWS)
     return (carted + bought) / (2 + carted + bought)

@@ -1,4 +1,4 @@
-"""What follows from all products together. Each figure is worked out when first asked for, until the next change."""
+"""What follows from all products together. Each figure is worked out when first asked for."""
 
 from functools import cached_property
 

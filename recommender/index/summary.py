@@ -20,6 +20,7 @@ def summarise(index: Index, events: pl.DataFrame, counted: pl.DataFrame) -> Delt
     trail = trail_of(events, counted, index.product)
     # Quantiles, so that a stray date cannot make everything else look old.
     start, time = np.quantile(trail.start, (0.01, 0.99)).astype(int).tolist() if len(trail.start) else (0, 0)
+    start = max(start, time - len(np.unique(trail.start // DAY_MS)) * DAY_MS)  # Empty days age nothing.
     age = np.maximum((time - trail.start) / DAY_MS, -1.0)
 
     def weights(half_life: float) -> Array:

@@ -14,7 +14,7 @@ _STEP = 1e-3
 
 
 class Order:
-    """Each session's candidates, best first: `rows` are positions in `candidates.rows`, under the same offsets.
+    """Each session's candidates, best first, as positions in `candidates.rows` under the same offsets.
 
     With a `lead`, that many of the session's own products come first and its others last. A product that
     is moved takes a score that fits its place, so scores never rise down a list.

@@ -18,9 +18,8 @@ TILE = 64
 SPLIT = np.dtype([("input", "<u4"), ("threshold", "<f4"), ("keeps", "<u4")])
 
 
-class Ranker:
+class Trees:
     def __init__(self, text: str) -> None:
-        self.text = text
         self.booster = lightgbm.Booster(model_str=text)
         trees = [tree["tree_structure"] for tree in self.booster.dump_model()["tree_info"]]
         inputs: dict[tuple[int, bool], int] = {}
@@ -44,10 +43,12 @@ class Ranker:
         return np.asarray(self.booster.predict(features.T, pred_contrib=True, num_threads=1))[:, :-1]
 
 
-def warm_trees(features: Array) -> None:
+def warm_trees(features: Array) -> Array:
     """A ranker may arrive while we serve, so load its kernel now: with no trees."""
     inputs, missing, bounds = np.zeros(0, np.int64), np.zeros(0, np.float32), np.zeros(1, np.uint32)
-    _predict(features, inputs, missing, np.zeros(0, SPLIT), bounds, np.zeros((0, MAX_LEAVES), np.float32))
+    return _predict(
+        features, inputs, missing, np.zeros(0, SPLIT), bounds, np.zeros((0, MAX_LEAVES), np.float32)
+    )
 
 
 def _flatten(
@@ -56,7 +57,7 @@ def _flatten(
     splits: list[tuple[int, float, int]],
     leaves: list[float],
 ) -> None:
-    """An input is a feature with the side that its missing values take, so that splits need not know of NaN."""
+    """An input is a feature with the side that its missing values take, so splits need not know of NaN."""
     if "leaf_value" in node:
         leaves.append(node["leaf_value"])
         return

@@ -1,7 +1,7 @@
 """Where candidates come from. A new kind of source is one file here, and one name in `AnySource`."""
 
 from recommender.sources.arrivals import Arrivals
-from recommender.sources.graph import Graph, SecondHop
+from recommender.sources.graph import Graph
 from recommender.sources.neighbours import Neighbours
 from recommender.sources.popular import Popular
 from recommender.sources.recent import Recent
@@ -9,4 +9,4 @@ from recommender.sources.search import Search
 from recommender.sources.text import Text
 from recommender.sources.vector import Vector
 
-AnySource = Arrivals | Graph | SecondHop | Neighbours | Popular | Recent | Search | Text | Vector
+AnySource = Arrivals | Graph | Neighbours | Popular | Recent | Search | Text | Vector

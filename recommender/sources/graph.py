@@ -1,22 +1,22 @@
 """What other sessions went on to, from this session's products, their categories or its pages."""
 
-from typing import Literal
-
 import numpy as np
 
 from recommender.kernels import Array, kernel
 from recommender.scored import Scored, anchor_of, id_of, nothing, pack, pack_all, score_of
 from recommender.sources.source import Source
-from recommender.sources.spread import spread
+from recommender.sources.spread import UNSCALED, spread
 from recommender.visits import Visits
 from schemas.lists import NO_ANCHOR
 
 
 class Graph(Source, frozen=True, kw_only=True):
     relation: str
-    start: Literal["interest", "latest", "categories", "pages"] = "interest"
-    shrink: float = 1.0
+    start: str = "interest"
+    """`interest`, `latest`, `categories` or `pages`; or an earlier source, to go a hop on from its finds."""
     breadth: int = 20
+    depth: int = 100
+    shrink: float = 1.0
     rarity: float = 0.0
     """Scores are divided by a product's views to this power, which favours the specific over the popular."""
 
@@ -31,39 +31,25 @@ class Graph(Source, frozen=True, kw_only=True):
             self.quota,
             day=index.day,
             breadth=self.breadth,
+            depth=self.depth,
             normalise=1.0 - self.rarity,
             shrink=self.shrink,
-            scale=index.overview.rarity(self.rarity),
+            scale=index.overview.rarity(self.rarity) if self.rarity else UNSCALED,
         )
 
     def _keys(self, visits: Visits) -> Scored:
-        if self.start == "pages":
-            return _pages(visits)
-        if self.start == "categories":
-            return Scored(visits.interest.offsets, _categories(*visits.interest, visits.index.shelf.facts))
-        return visits.latest if self.start == "latest" else visits.interest
-
-
-class SecondHop(Source, frozen=True, kw_only=True):
-    """Goes on from the best finds of an earlier source, which reaches further in a sparse graph."""
-
-    after: str
-    relation: str
-    shrink: float = 1.0
-    breadth: int = 20
-    depth: int = 20
-
-    def propose(self, visits: Visits) -> Scored:
-        return spread(
-            visits.index.graphs[self.relation],
-            visits.proposed[self.after],
-            self.quota,
-            day=visits.index.day,
-            breadth=self.breadth,
-            depth=self.depth,
-            normalise=1.0,
-            shrink=self.shrink,
-        )
+        match self.start:
+            case "interest":
+                return visits.interest
+            case "latest":
+                return visits.latest
+            case "categories":
+                return Scored(
+                    visits.interest.offsets, _categories(*visits.interest, visits.index.shelf.facts)
+                )
+            case "pages":
+                return _pages(visits)
+        return visits.proposed[self.start]
 
 
 def _pages(visits: Visits) -> Scored:

@@ -20,7 +20,7 @@ class Neighbours(Source, frozen=True, kw_only=True):
     breadth: int = 8
     focus: float = 0.5
     """0 heeds all of the session's products alike, and 1 by their share of its interest."""
-    sharpen: float = 2.0
+    sharpen: float = 1.5
 
     def propose(self, visits: Visits) -> Scored:
         index, bags = visits.index, visits.index.baskets.bags

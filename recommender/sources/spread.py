@@ -8,7 +8,7 @@ from recommender.index.table import Table, fade
 from recommender.kernels import Array, kernel
 from recommender.scored import MAX_ID, Scored, anchor_of, id_of, nothing, pack, score_of, sort_best
 
-_UNSCALED = np.zeros(0, np.float32)
+UNSCALED = np.zeros(0, np.float32)
 
 
 class _Scratch(local):
@@ -34,9 +34,9 @@ def spread(
     sharpen: float = 1.0,
     normalise: float = 0.0,
     shrink: float = 0.0,
-    scale: Array = _UNSCALED,
+    scale: Array = UNSCALED,
 ) -> Scored:
-    """Score each id by the sum of key ** sharpen * weight / (row total + shrink) ** normalise, times its scale.
+    """Score each id: its scale times the sum of key ** sharpen * weight / (row total + shrink) ** normalise.
 
     Only the first `breadth` keys count, and the first `depth` entries of their rows. An id keeps the anchor
     of the key that gave it most. The `best` ids come first, in order.

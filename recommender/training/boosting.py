@@ -1,4 +1,4 @@
-"""Fits LightGBM to examples."""
+"""Fits LightGBM to examples, once for each head of the recipe."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,57 +6,89 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+from recommender.kernels import Array
 from recommender.model import Model
 from recommender.progress import Progress
-from recommender.ranking.trees import Ranker
+from recommender.ranking.ranker import SEPARATOR, Ranker
+from recommender.recipe import Gains, Head
 from recommender.training.examples import Examples
 from recommender.training.lessons import BOUGHT, CARTED, NEXT, SOON
-from recommender.training.objective import published_gradients
+from recommender.training.objective import published_gradients, softmax_gradients
 
-GAINS = {SOON: 1, NEXT: 3, CARTED: 2, BOUGHT: 4}
+MIN_GROUPS = 100
+"""With fewer, a second head would be mostly noise."""
 
-_PARAMETERS = {
-    "num_leaves": 31,
+_GRADIENTS = {"softmax": softmax_gradients, "published": published_gradients}
+_ALWAYS = {
     "max_depth": 8,
     "min_data_in_leaf": 100,
-    "lambda_l2": 1.0,
-    "max_bin": 63,
     "deterministic": True,
     "force_col_wise": True,
-    "seed": 0,
     "verbosity": -1,
 }
+_RANDOMISED = {"extra_trees": True, "feature_fraction": 0.3, "max_bin": 63, "max_delta_step": 2.0}
 
 
 def boost(model: Model, examples: Sequence[Examples], progress: Progress) -> Ranker | None:
-    """None if the examples are too few to split."""
-    if not any(len(each.sizes) for each in examples):
-        return None
-    recipe = model.recipe
-    labels = np.concatenate([each.labels for each in examples])
-    sizes = np.concatenate([each.sizes for each in examples])
-    gains = sum(gain * (labels & flag > 0) for flag, gain in GAINS.items())
-    parameters: dict[str, Any] = _PARAMETERS | {"learning_rate": recipe.learning_rate}
-    if recipe.objective == "published":
-        parameters |= {"objective": "none"}
-    else:
-        parameters |= {
-            "objective": recipe.objective,
-            "label_gain": list(range(sum(GAINS.values()) + 1)),
-            "feature_fraction": 0.4,
-        }
-    features = np.concatenate([each.features for each in examples])
+    """None if the examples are too few to split. A shop that reports no purchases gets one head."""
+    texts: list[str] = []
+    for head in model.recipe.heads:
+        gains = [_gains(each, head.gains) for each in examples]
+        taught = [_teaches(each.sizes, gain) for each, gain in zip(examples, gains, strict=True)]
+        if sum(map(np.count_nonzero, taught)) < (MIN_GROUPS if texts else 1):
+            break
+        kept = [each.of_groups(groups) for each, groups in zip(examples, taught, strict=True)]
+        if not (text := _grow(model, head, Examples.joined(kept), progress)):
+            break
+        texts.append(text)
+    return Ranker(SEPARATOR.join(texts)) if texts else None
+
+
+def _gains(examples: Examples, gains: Gains) -> Array:
+    """The products that share an outcome in a group share its gain, by the root of their number."""
+    starts, total = examples.sizes.cumsum() - examples.sizes, np.zeros(len(examples.labels), np.float32)
+    for outcome, gain in (
+        (SOON, gains.soon),
+        (NEXT, gains.next),
+        (CARTED, gains.carted),
+        (BOUGHT, gains.bought),
+    ):
+        had = (examples.labels & outcome > 0).astype(np.float32)
+        total += gain * had / np.sqrt(np.add.reduceat(had, starts).clip(1)).repeat(examples.sizes)
+    return total
+
+
+def _teaches(sizes: Array, gains: Array) -> Array:
+    """Whether each group has a better and a worse example."""
+    starts = sizes.cumsum() - sizes
+    differs: Array = np.maximum.reduceat(gains, starts) > np.minimum.reduceat(gains, starts)
+    return differs
+
+
+def _grow(model: Model, head: Head, examples: Examples, progress: Progress) -> str | None:
+    gains, gradients = _gains(examples, head.gains), _GRADIENTS.get(model.recipe.objective)
+    parameters: dict[str, Any] = {
+        **_ALWAYS,
+        **(_RANDOMISED if head.randomised else {}),
+        "objective": "none" if gradients else model.recipe.objective,
+        "label_gain": list(range(31)),
+        "num_leaves": head.leaves,
+        "lambda_l2": head.l2,
+        "learning_rate": head.rate,
+    }
     data = lightgbm.Dataset(
-        features, gains, group=sizes, feature_name=model.features.names, params=parameters
+        examples.features,
+        np.ceil(10 * gains).clip(0, 30),
+        group=examples.sizes,
+        # A sampled example stands for those left out. Without this, deep candidates would seem too good.
+        init_score=np.log(examples.stands_for),
+        feature_name=model.features.names,
+        params=parameters,
     )
-    if not any(data.construct().feature_num_bin(name) for name in model.features.names):
+    if not any(map(data.construct().feature_num_bin, model.features.names)):
         return None
     booster = lightgbm.Booster(parameters, data)
-
-    def gradients(scores: Any, _: Any) -> Any:
-        return published_gradients(scores, labels, sizes)
-
-    for _ in progress(range(recipe.trees), "Growing trees"):
-        if booster.update(fobj=gradients if recipe.objective == "published" else None):
-            break
-    return Ranker(booster.model_to_string()) if booster.feature_importance().any() else None
+    objective = gradients and (lambda scores, _: gradients(scores, gains, examples.sizes))
+    for _ in progress(range(head.trees), f"Growing the trees for '{head.name}'"):
+        booster.update(fobj=objective)
+    return booster.model_to_string() if booster.feature_importance().any() else None

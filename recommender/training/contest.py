@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from recommender.index.trail import first_events
 from recommender.model import Model
-from recommender.ranking.trees import Ranker
+from recommender.ranking.ranker import Ranker
 from recommender.training.examples import sample_lessons
-from recommender.training.pipeline import VALIDATION_LESSONS, _judge, train_ranker
+from recommender.training.pipeline import VALIDATION_LESSONS, judge, train_ranker
 
 HELD_BACK = 0.2
 MIN_CASES = 100
@@ -35,7 +35,7 @@ def contest(model: Model, events: pl.DataFrame, serving: Ranker | None, unseen: 
     lessons = [lesson for lesson in lessons if lesson.cases]
     if sum(len(lesson.cases) for lesson in lessons) < MIN_CASES:
         return Verdict("There were too few new sessions to judge a ranker on.")
-    new, old = _judge(model, ranker, lessons), _judge(model, serving, lessons)
+    new, old = judge(model, ranker, lessons), judge(model, serving, lessons)
     rival = "the serving one" if serving else "the blend"
     scores = f"On the held-back sessions a new ranker scored NDCG {new:.3f} and {rival} {old:.3f}"
     return Verdict(f"{scores}: promoted.", ranker.text) if new >= old else Verdict(f"{scores}: not promoted.")

@@ -1,7 +1,7 @@
 """Lessons as rows of features, from a model that has not yet learnt their sessions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,46 +10,59 @@ from recommender.index.trail import first_events
 from recommender.kernels import Array
 from recommender.logs import iter_sessions
 from recommender.model import BATCH_SIZE, Model
-from recommender.training.lessons import BOUGHT, Lesson, lessons_of
+from recommender.training.lessons import BOUGHT, CARTED, MAX_EVENTS, Lesson, lessons_of
 from schemas.lists import NO_ANCHOR
 
-HARD_ROWS, OTHER_ROWS = 20, 20
+HARD_ROWS, OTHER_ROWS = 14, 14
 """Of the candidates that nothing came of, we keep the blend's best, and a sample of the rest."""
 
 
-@dataclass
-class Examples:
+class Examples(NamedTuple):
     features: Array
     """A row for each example."""
     labels: Array
+    stands_for: Array
     sizes: Array
     """How many examples each group has. A ranker compares examples within a group."""
-    first_view: Array
-    """For each group."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def of_groups(self, chosen: Array) -> "Examples":
+        if chosen.all():
+            return self
+        rows = chosen.repeat(self.sizes)
+        return Examples(self.features[rows], self.labels[rows], self.stands_for[rows], self.sizes[chosen])
 
 
 def sample_lessons(
     model: Model, events: pl.DataFrame, count: int, random: np.random.Generator
 ) -> list[Lesson]:
-    """About `count` lessons. Purchases are rare, so first views that led to one are taken first."""
+    """About `count` lessons. Wishes are rare, so the first views that led to one are sampled more densely."""
+    first_view_only = model.recipe.first_view_only
+    wishes, outcome = (["purchase"], BOUGHT) if first_view_only else (["cart", "purchase"], CARTED | BOUGHT)
     rows = first_events(events)["row"].to_numpy()
     sizes = np.diff(rows, append=len(events))
-    session = np.arange(len(rows)).repeat(sizes)
-    buys = np.bincount(session, (events["type"] == "purchase").to_numpy(), len(rows)) > 0
-    steps = np.bincount(session, events["sku"].is_not_null().to_numpy(), len(rows)).clip(1, 100) - 1
+    luck = random.random(len(rows))
 
-    def draw(chosen: Array) -> list[Lesson]:
-        sessions = iter_sessions(events.filter(chosen[session]))
+    def per_session(flags: pl.Series) -> Array:
+        return np.add.reduceat(flags.to_numpy(), rows, dtype=np.int64)
+
+    def draw(lessons: Array, wanted: float) -> list[Lesson]:
+        chosen = (lessons > 0) & (luck * lessons.sum() < wanted)
+        sessions = iter_sessions(events.filter(chosen.repeat(sizes)))
         return [lesson for each in sessions for lesson in lessons_of(each, model.product)]
 
     def sells(lesson: Lesson) -> bool:
-        return lesson.first_view and any(label & BOUGHT for label in lesson.labels.values())
+        return lesson.first_view and any(label & outcome for label in lesson.labels.values())
 
-    luck = random.random(len(rows))
-    if model.recipe.first_view_only:
-        return list(filter(sells, draw(buys & (luck * buys.sum() < count))))
-    lessons = list(filter(sells, draw(buys & (luck * buys.sum() < count / 8))))
-    return lessons + [each for each in draw((steps > 0) & (luck * steps.sum() < count)) if not sells(each)]
+    wished = per_session(events["type"].is_in(wishes)) > 0
+    selling = list(filter(sells, draw(wished, count if first_view_only else count / 8)))
+    if first_view_only:
+        return selling
+    steps = per_session(events["sku"].is_not_null()).clip(1, MAX_EVENTS) - 1
+    return selling + [lesson for lesson in draw(steps, count) if not sells(lesson)]
 
 
 def examples_of(model: Model, lessons: Sequence[Lesson], random: np.random.Generator) -> list[Examples]:
@@ -61,21 +74,19 @@ def _examples(model: Model, lessons: Sequence[Lesson], random: np.random.Generat
     batch = model.score([lesson.session for lesson in lessons])
     rows, offsets, ids = batch.candidates.rows, batch.candidates.offsets, model.index.products.ids
     labels = np.zeros(len(rows), np.uint8)
-    for lesson, start, end in zip(lessons, offsets, offsets[1:], strict=False):
-        by_id = {ids.get(name): label for name, label in lesson.labels.items()}
+    for lesson, seen, start, end in zip(
+        lessons, batch.candidates.visits.names, offsets, offsets[1:], strict=False
+    ):
+        stand_ins = {name: position for position, name in enumerate(seen)}
+        by_id = {ids.get(name) or stand_ins.get(name): label for name, label in lesson.labels.items()}
         labels[start:end] = [by_id.get(id, 0) for id in rows["product"][start:end].tolist()]
-    groups = 2 * rows["session"].astype(np.int64)
-    if model.recipe.first_view_only:
-        labels &= BOUGHT
-        kept = np.ones(len(rows), np.bool_)
-    else:
+    groups, stands_for = 2 * rows["session"].astype(np.int64), np.ones(len(rows), np.float32)
+    if not model.recipe.first_view_only:
         # The session's own products lead the list, so they compete only with each other.
         groups += rows["position"] == NO_ANCHOR
-        depth = np.arange(len(rows)) - offsets[rows["session"]]
-        share = OTHER_ROWS / max(model.recipe.candidates - HARD_ROWS, 1)
-        kept = (labels > 0) | (depth < HARD_ROWS) | (random.random(len(rows)) < share)
-    # A group whose labels are all alike teaches nothing.
-    kept &= np.isin(groups, groups[1:][(np.diff(groups) == 0) & (np.diff(labels) != 0)])
-    numbers, sizes = np.unique(groups[kept], return_counts=True)
-    first_view = np.array([lesson.first_view for lesson in lessons])[numbers // 2]
-    return Examples(batch.features.T[kept], labels[kept], sizes, first_view)
+        is_deep = np.arange(len(rows)) - offsets[rows["session"]] >= HARD_ROWS
+        stands_for[is_deep & (labels == 0)] = max((model.recipe.candidates - HARD_ROWS) / OTHER_ROWS, 1)
+    kept = random.random(len(rows)) * stands_for < 1
+    kept &= np.isin(groups, groups[labels > 0])
+    sizes = np.unique(groups[kept], return_counts=True)[1]
+    return Examples(batch.features.T[kept], labels[kept], stands_for[kept], sizes)

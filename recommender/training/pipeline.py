@@ -12,7 +12,7 @@ from recommender.index.trail import first_events, session_hashes
 from recommender.logs import Log, iter_products
 from recommender.model import Model
 from recommender.progress import Progress, quiet
-from recommender.ranking.trees import Ranker
+from recommender.ranking.ranker import Ranker
 from recommender.recipe import DEFAULT, Recipe
 from recommender.training.boosting import boost
 from recommender.training.examples import Examples, examples_of, sample_lessons
@@ -20,7 +20,7 @@ from recommender.training.folds import FOLDS, folds_of, learn
 from recommender.training.lessons import Lesson
 from schemas.errors import InputError
 
-LESSONS = 80_000
+LESSONS = 100_000
 VALIDATION_LESSONS = 5_000
 MIN_VALIDATION_CASES = 30
 
@@ -71,20 +71,20 @@ def train_ranker(model: Model, events: pl.DataFrame, progress: Progress = quiet)
         ranker = boost(model, examples, progress)
     if ranker is None:
         model.notes = [
-            "Too few sessions went on to another product to fit and judge a ranker: lists are the blend."
+            "Too few sessions had a second product to fit and judge a ranker: lists are the blend."
         ]
     else:
-        blended, ranked = _judge(model, None, lessons), _judge(model, ranker, lessons)
+        blended, ranked = judge(model, None, lessons), judge(model, ranker, lessons)
         verdict = "it is kept" if ranked > blended else "lists are the blend"
-        model.notes = [
-            f"On the latest sessions the ranker scored NDCG {ranked:.3f} and the blend {blended:.3f}: {verdict}."
-        ]
+        scores = f"the ranker scored NDCG {ranked:.3f} and the blend {blended:.3f}"
+        model.notes = [f"On the latest sessions {scores}: {verdict}."]
         ranker = ranker if ranked > blended else None
     learn(model, validation)
     return ranker
 
 
-def _judge(model: Model, ranker: Ranker | None, lessons: Sequence[Lesson]) -> float:
+def judge(model: Model, ranker: Ranker | None, lessons: Sequence[Lesson]) -> float:
+    """The mean NDCG of the lessons' cases, had the model this ranker."""
     serving, model.ranker = model.ranker, ranker
     rankings = model.rank([lesson.session for lesson in lessons], depth=20)
     model.ranker = serving

@@ -18,8 +18,8 @@ def rankers(model_folder):
     class Mirrored:
         text = "mirrored"
 
-        def predict(self, features):
-            return -good.predict(features)
+        def predict(self, *arguments):
+            return -good.predict(*arguments)
 
     return good, Mirrored()
 

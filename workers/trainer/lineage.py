@@ -12,7 +12,7 @@ import polars as pl
 from recommender.admission import COLUMNS
 from recommender.index.delta import Delta
 from recommender.model import Model
-from recommender.ranking.trees import Ranker
+from recommender.ranking.ranker import Ranker
 from recommender.refresh import MEMORY_EVENTS, MEMORY_MS, Refresher
 from recommender.store import Store, key_of
 from recommender.training.contest import Verdict

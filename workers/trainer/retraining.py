@@ -12,7 +12,7 @@ from msgspec import Struct, msgpack
 from recommender.admission import untrained, within_share
 from recommender.logs import in_order
 from recommender.model import Model
-from recommender.ranking.trees import Ranker
+from recommender.ranking.ranker import Ranker
 from recommender.returning.classifier import FILE as CLASSIFIER
 from recommender.returning.training import add_classifier
 from recommender.store import open_store
