@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -62,6 +63,8 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     interrupt_on_termination()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A shop's text may not fit the locale.
     try:
         build_app()(prog_name="firstview")
     except InputError as error:

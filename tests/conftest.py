@@ -4,10 +4,10 @@ TEST_KAFKA and TEST_REDIS name servers to use instead of starting new ones.
 """
 
 import os
-import secrets
 from dataclasses import replace
 
 import pytest
+from support import isolated, new_prefix
 
 from firstview import servers as local
 from firstview.stack import running
@@ -18,14 +18,6 @@ for name in [name for name in os.environ if name.startswith(VARIABLE_PREFIX)]:
     del os.environ[name]
 # LightGBM's idle threads spin, and starve the servers and workers that share the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-
-
-def isolated(servers, prefix):
-    return replace(servers, prefix=prefix, port=local.free_port(), api_key=secrets.token_hex(32))
-
-
-def new_prefix():
-    return f"test-{secrets.token_hex(5)}"
 
 
 @pytest.fixture(scope="session")

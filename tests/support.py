@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 import os
+import secrets
 import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import aiohttp
 import psutil
 import pytest
+
+from firstview.servers import free_port
 
 FIRSTVIEW = [sys.executable, "-P", "-m", "firstview"]
 
@@ -67,3 +71,12 @@ def first_list(url, key, sku):
                 return await socket.receive_json(timeout=120)
 
     return asyncio.run(visit())
+
+
+def new_prefix():
+    return f"test-{secrets.token_hex(5)}"
+
+
+def isolated(servers, prefix):
+    """Those servers, with a port and a key that no other test has."""
+    return replace(servers, prefix=prefix, port=free_port(), api_key=secrets.token_hex(32))
