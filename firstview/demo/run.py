@@ -1,7 +1,6 @@
 """Starts the demo's parts in order, and stops them all."""
 
 import asyncio
-import secrets
 import socket
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +17,7 @@ from firstview.demo.visitors import Visitors
 from firstview.logs import start_logging
 from firstview.progress import progress_bars
 from firstview.stack import running
+from firstview.trial import borrowed
 from recommender.returning.training import add_classifier
 from recommender.training import train
 from schemas.errors import InputError
@@ -39,14 +39,15 @@ def run_demo(given: Settings, port: int | None, visitors: int) -> None:
             model = train(shop.history, progress=progress)
             add_classifier(model, shop.history.events, settings.time_zone, progress)
         model.save(Path(folder, "model"))
-        console.print(f"Starting firstview under the prefix {settings.prefix}")
-        with running(settings) as stack:
-            asyncio.run(seed(stack.settings, shop.history.events))
+        console.print("Starting the servers and workers")
+        with borrowed(settings, "demo") as own, running(own) as stack:
+            asyncio.run(seed(stack.settings, shop.history.events.filter(user_id=shop.shopper)))
             # The key goes in the fragment, which a browser never sends. A key of the user's is not printed.
             key = str(stack.settings.api_key)
             addresses = {
                 "Storefront": settings.origins[0],
                 "Console": f"{stack.url}/console" + ("" if given.api_key else f"#key={key}"),
+                "Kafka": f"{own.kafka}, prefix {own.prefix}",
             }
             terminal = Terminal(console, shop.products, addresses)
             asyncio.run(_open_shop(shop, listener, stack.url, key, terminal, visitors))
@@ -58,9 +59,7 @@ def demo_settings(given: Settings, folder: Path, shop_port: int, gateway_port: i
     return Settings(
         **servers,
         api_key=given.api_key,
-        prefix=f"demo-{secrets.token_hex(4)}",
         model=str(folder / "model"),
-        data=str(folder / "data"),
         port=gateway_port,
         origins=(f"http://127.0.0.1:{shop_port}", f"http://localhost:{shop_port}"),
         experiment="variety",
