@@ -12,7 +12,7 @@ import psutil
 import uvloop
 
 from benchmarks.bench import Bench
-from firstview.stack import Worker
+from firstview.worker_process import Worker
 from recommender.folder import read_products
 from schemas.delivery import RankedList
 from schemas.lists import Ranking

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from math import inf
 
+from schemas.events import SEARCH
 from schemas.products import Product
+from schemas.sessions import Session
 
 Shelf = dict[str, Product]
 """The offers of one category and brand, by product."""
@@ -65,6 +67,20 @@ class Catalog:
             yield entry
         for sku in self._variants.get(product, ()):
             yield self.entries[sku]
+
+    def offer(self, product: str, preferred: str) -> Product | None:
+        """The preferred SKU while it is in plain supply, else the usual offer. The unlisted are on offer."""
+        entry = self.entries.get(preferred)
+        if entry and entry.group_id == product and _supply(entry) == inf:
+            return entry
+        return self.offers[product] if product in self.offers else Product(product)
+
+    def variants_in(self, session: Session) -> dict[str, str]:
+        """For each product with variants, the SKU that the session had to do with last."""
+        if not self._variants:
+            return {}
+        entries = (self.entries.get(sku) for _, kind, sku in session.steps if kind != SEARCH)
+        return {entry.group_id: entry.sku for entry in entries if entry and entry.group_id}
 
     def describe(self, product: str) -> Product:
         """An entry that can speak for the product, available or not."""

@@ -31,16 +31,17 @@ def deliver(
     options: ListOptions = NO_OPTIONS,
     held: Mapping[str, int] | None = None,
     *,
+    variants: Mapping[str, str] | None = None,
     refill: bool = True,
     funnel: Counter[str] | None = None,
 ) -> list[Item]:
     """Exactly min(limit, eligible) distinct products: pins, the ranking, then the rest of the catalog.
 
     A product that the catalog lacks is eligible. One with a capacity must be in `held`; None ignores
-    capacity. `funnel` counts the candidates that each filter removed on the way.
+    capacity. `variants` are the shopper's own. `funnel` counts the candidates that each filter removed.
     """
     limit = options.limit or rules.list_length
-    offers, seen, blocked = catalog.offers, ranking.seen, rules.blocked
+    offers, blocked = catalog.offers, rules.blocked
     barred = _barred(ranking, catalog, options)
     shelves = _Shelves(rules, options.category)
     picky = shelves.picky
@@ -51,9 +52,11 @@ def deliver(
     items: list[Item] = []
     for product, score, cause, anchor in rows:
         offer = offers.get(product)
-        if offer is None:
-            product = catalog.product(product)  # It may have joined a group since it was ranked.
-            offer = offers[product] if product in offers else Product(product)
+        if offer is None:  # Perhaps a variant: one that is pinned, or was grouped after the ranking.
+            sku, product = product, catalog.product(product)
+            offer = catalog.offer(product, sku)
+        elif variants and product in variants:
+            offer = catalog.offer(product, variants[product])
         if product in barred:
             removed_by = barred[product]
         elif blocked and not blocked.isdisjoint(catalog.names(product)):
@@ -65,8 +68,7 @@ def deliver(
         elif not (picky and (removed_by := shelves.take(offer))):
             why = reasons.get(key := cause << 8 | anchor)
             if why is None:
-                led = None if anchor == NO_ANCHOR else catalog.describe(seen[anchor])
-                why = reasons[key] = reason(cause, led.sku, led.title) if led else reason(cause)
+                why = reasons[key] = _reason(cause, anchor, ranking, catalog, variants)
             items.append(Item(offer.sku, score, why))
             if len(items) == limit:
                 break
@@ -82,13 +84,8 @@ def present(
     ranked: RankedList, catalog: Catalog, rules: RuleSettings, options: ListOptions = NO_OPTIONS
 ) -> Recommendations:
     """A stored list as it may be shown at this moment."""
-    items = deliver(
-        ranked.ranking, catalog, rules, options, holds(ranked, rules), refill=ranked.trigger != "welcome"
-    )
-    for item in items if ranked.variants else ():
-        own = catalog.entries.get(ranked.variants.get(catalog.product(item.sku), ""))
-        if own and own.available and own.capacity is None:
-            item.sku = own.sku
+    held, refill = holds(ranked, rules), ranked.trigger != "welcome"
+    items = deliver(ranked.ranking, catalog, rules, options, held, variants=ranked.variants, refill=refill)
     return Recommendations(
         ranked.session_id,
         ranked.timestamp,
@@ -118,6 +115,16 @@ def holds(ranked: RankedList, rules: RuleSettings) -> Mapping[str, int] | None:
     if not rules.hold_seconds:
         return None
     return ranked.held if ranked.held and time() * 1000 < ranked.held_until else {}
+
+
+def _reason(
+    cause: int, anchor: int, ranking: Ranking, catalog: Catalog, variants: Mapping[str, str] | None
+) -> Reason:
+    if anchor == NO_ANCHOR:
+        return reason(cause)
+    product = ranking.seen[anchor]
+    led = (variants and catalog.entries.get(variants.get(product, ""))) or catalog.describe(product)
+    return reason(cause, led.sku, led.title)
 
 
 def _barred(ranking: Ranking, catalog: Catalog, options: ListOptions) -> dict[str, str]:

@@ -23,7 +23,7 @@ from streams.clients import AnyRedis
 DEPTHS = (2, 10, 100)
 """How many lists' worth of products a session bids for. Only those left short go on to the next."""
 
-_RESERVE = files("streams").joinpath("capacity.lua").read_bytes()
+_RESERVE = files("streams").joinpath("capacity.lua").read_text()
 _RELEASE = """
 local record = redis.call('GET', KEYS[1])
 for key in pairs(record and cmsgpack.unpack(record)[5] or {}) do redis.call('ZREM', key, ARGV[1]) end

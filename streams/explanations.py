@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from secrets import token_hex
+from typing import cast
 
 from msgspec import msgpack
 
@@ -50,4 +51,4 @@ async def _post(redis: AnyRedis, key: str, message: object) -> None:
 
 async def _take(redis: AnyRedis, key: str) -> bytes | None:
     popped = await redis.blpop([key], WAIT_SECONDS)
-    return popped[1] if popped else None
+    return cast(bytes, popped[1]) if popped else None

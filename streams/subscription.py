@@ -82,7 +82,7 @@ class Subscription:
             connection = node.connection_class(**node.connection_kwargs)
         else:
             connection = self._redis.connection_pool.make_connection()  # type: ignore[no-untyped-call]
-        await connection.connect()
+        await connection.connect()  # type: ignore[no-untyped-call]
         return connection
 
     async def _read(self, connection: AbstractConnection) -> None:

@@ -72,7 +72,8 @@ class Judge:
     def _show(self, question: Question, ranking: Ranking) -> list[str]:
         """Deliver a list, and return its products."""
         request = question.request
-        items = deliver(ranking, self._catalog, self._rules, funnel=self.removed)
+        variants = self._catalog.variants_in(request.session)
+        items = deliver(ranking, self._catalog, self._rules, variants=variants, funnel=self.removed)
         time, name = request.session.timestamp, self._model.name
         made = Recommendations(
             request.session_id, time, request.revision, request.trigger, name, False, items

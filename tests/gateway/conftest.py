@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from gateway_client import connect
+from support import isolated, new_prefix
 
 from firstview.servers import free_port
 from firstview.stack import Worker
@@ -13,13 +14,7 @@ from firstview.stack import Worker
 @pytest.fixture(scope="session")
 def gateway_settings(servers):
     """One gateway process with no other worker, so that a test decides which lists there are."""
-    settings = replace(
-        servers,
-        prefix=f"test-{secrets.token_hex(5)}",
-        port=free_port(),
-        api_key=secrets.token_hex(32),
-        origins=("https://shop.example",),
-    )
+    settings = replace(isolated(servers, new_prefix()), origins=("https://shop.example",))
     with Worker("gateway", settings):
         yield settings
 

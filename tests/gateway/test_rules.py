@@ -12,8 +12,10 @@ from recommender.reasons import reason
 from recommender.rules import deliver, delivery_funnel, present
 from schemas.delivery import ListOptions
 from schemas.errors import InputError
+from schemas.events import SEARCH, VIEW
 from schemas.lists import CAUSES
 from schemas.products import Product
+from schemas.sessions import Session
 from schemas.settings.rules import RuleSettings
 
 
@@ -36,6 +38,16 @@ def test_one_available_variant_stands_for_its_group():
     assert skus(deliver(ranking(["shirt"]), catalog)) == ["cap"]
 
 
+def test_the_variant_that_was_viewed_or_pinned_is_the_one_shown_while_it_lasts():
+    catalog, ranks = shirts(), ranking(["shirt", "cap"], seen=["shirt"], cause="similar", anchor=0)
+    own = catalog.variants_in(Session([(1, VIEW, "S"), (2, VIEW, "M"), (3, SEARCH, "S"), (4, VIEW, "cap")]))
+    shirt, cap = deliver(ranks, catalog, variants=own)
+    assert shirt.sku == cap.reason.sku == "M"
+    assert skus(deliver(ranking(["cap"]), catalog, RuleSettings(pin=("M",)))) == ["M", "cap"]
+    catalog.upsert([Product("M", "shirt", available=False)])
+    assert skus(deliver(ranks, catalog, variants=own)) == ["S", "cap"]
+
+
 @pytest.mark.parametrize("name", ["S", "M", "shirt"])
 def test_excluding_or_blocking_a_variant_bars_its_group(name):
     assert skus(deliver(ranking(["shirt"]), shirts(), options=ListOptions(exclude=(name,)))) == ["cap"]
@@ -45,7 +57,7 @@ def test_excluding_or_blocking_a_variant_bars_its_group(name):
 def test_products_that_were_grouped_after_the_ranking_show_once():
     catalog = Catalog(map(Product, "ab"))
     catalog.upsert([Product("a", "g"), Product("b", "g")])
-    assert skus(deliver(ranking("ba"), catalog)) == ["a"]
+    assert skus(deliver(ranking("ba"), catalog)) == ["b"]
 
 
 def test_a_category_takes_in_those_below_it_but_not_its_namesakes():

@@ -84,7 +84,7 @@ async def test_a_socket_that_does_not_authenticate_is_closed(gateway, first, cod
 
 
 async def test_silence_and_expiry_close_a_socket_and_renewal_keeps_it(gateway, another_gateway, monkeypatch):
-    brief = await another_gateway(token_seconds=1)
+    brief = await another_gateway(token_seconds=2)
     await gateway.publish(ranked("brief", "A", 1))
     lasting = await gateway.token("brief")
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import aiohttp
 import msgspec
 import pytest
-from conftest import isolated, new_prefix
 from habits import HOUR_MS, order, regulars
 from pipeline_support import connect, until
+from support import isolated, new_prefix
 
 from firstview.stack import running
 from recommender.logs import Log, events_frame
@@ -197,10 +197,11 @@ async def test_the_archive_restores_histories_but_not_what_was_erased(store, use
 
 
 async def test_a_models_classifier_welcomes_the_users_of_a_seeded_log(servers, tmp_path):
-    # The habit is planted so that now is a morning.
-    events = events_frame(regulars(start=now_ms() - 8 * HOUR_MS - 85 * DAY_MS))
+    hour = now_ms() // HOUR_MS
+    zone = f"Etc/GMT{(hour - 8 + 12) % 24 - 12:+d}"  # Where it is morning now.
+    events = events_frame(regulars(start=(hour - 8) * HOUR_MS - 85 * DAY_MS))
     model = train(Log(events))
-    add_classifier(model, events, "UTC")
+    add_classifier(model, events, zone)
     model.save(tmp_path / "model")
     settings = replace(isolated(servers, new_prefix()), model=str(tmp_path / "model"), welcome_threshold=0.6)
     with running(settings, ("sessions", "scorer", "gateway")) as stack:

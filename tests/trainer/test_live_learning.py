@@ -7,10 +7,9 @@ from dataclasses import replace
 from urllib.request import Request, urlopen
 
 import pytest
-from conftest import isolated, new_prefix
 from learning_support import order, served, views, visit
 from pipeline_support import connect, until
-from support import eventually, first_list, run_cli
+from support import eventually, first_list, isolated, new_prefix, run_cli
 
 from firstview.stack import Worker, running
 from recommender.generate import generate_shop

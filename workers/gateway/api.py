@@ -57,7 +57,8 @@ async def read_list(call: Call) -> Recommendations:
         if call.visitor.session_id != session_id:
             raise Refusal(403, "This token is for another session.")
         services.rate.admit(session_id)
-    options = convert({**query, "exclude": [sku for sku in query.getall("exclude", ()) if sku]}, ListOptions)
+    excluded = [sku for sku in query.getall("exclude", ()) if sku]
+    options: ListOptions = convert({**query, "exclude": excluded}, ListOptions)
     ranked = await services.latest(session_id, call.visitor.user_id if call.visitor else None, options)
     services.traffic.sent(ranked, pushed=False)
     return services.present(ranked, options)

@@ -42,6 +42,7 @@ async def run(settings: Settings) -> None:
             await run_loops(
                 services.hub.subscription.run(),
                 services.live.follow(),
+                services.welcome.pins.follow(),
                 services.models.follow(),
                 services.health.watch(),
                 services.heartbeat.beat(),

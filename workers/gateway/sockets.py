@@ -11,7 +11,7 @@ from msgspec import Raw, Struct, json
 
 from schemas.api import Hello
 from schemas.delivery import ListOptions, RankedList
-from streams.clients import OUTAGES
+from streams.clients import OUTAGES, now_ms
 from workers.gateway.limits import HELLO_SECONDS, MAX_VISITOR_BYTES
 from workers.gateway.refusal import Refusal
 from workers.gateway.services import Services
@@ -19,7 +19,6 @@ from workers.gateway.tokens import Visitor
 from workers.welcome import REVISION as WELCOME_REVISION
 
 HEARTBEAT_SECONDS = 30
-WELCOME_SECONDS = 2
 UNREAD_BYTES = 1 << 15
 """About what the kernel, and then we, hold for a client that has stopped reading."""
 
@@ -39,7 +38,7 @@ class Socket:
             writer_limit=UNREAD_BYTES,
             decode_text=False,
         )
-        self._listening_since = time() * 1000
+        self._listening_since = now_ms()
         self._visitor: Visitor | None = None
         self._hello = Hello(token="")
         self._frames = 0
@@ -125,7 +124,7 @@ class Socket:
             self._services.rate.admit(visitor.session_id)
         self._services.hub.join(self, visitor.session_id)
         if _options(hello) != _options(self._hello):
-            self._resend, self._listening_since = True, time() * 1000
+            self._resend, self._listening_since = True, now_ms()
         self._visitor, self._hello = visitor, hello
         if hello.acks:
             await self._send({"ready": True})
@@ -134,12 +133,11 @@ class Socket:
         return visitor
 
     async def _welcome(self, session_id: str, user_id: str) -> None:
-        """The visitor's events wait for this, so it gives way to an outage or a flood of sockets."""
+        """In an outage or a flood of sockets there is no welcome, but the socket goes on."""
         with suppress(Refusal, *OUTAGES):
             self._services.rate.admit(session_id)
-            async with asyncio.timeout(WELCOME_SECONDS):
-                if ranked := await self._services.welcome.list_for(session_id, user_id, self._hello):
-                    self.offer(ranked)
+            if ranked := await self._services.welcome.list_for(session_id, user_id, self._hello):
+                self.offer(ranked)
 
     async def _take_events(self, message: bytes, visitor: Visitor) -> None:
         self._frames += 1
