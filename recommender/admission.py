@@ -15,10 +15,11 @@ SUPPORT, BROWSER_SUPPORT = 2, 3
 """The visitors that a new product or page needs before it is learnt, and if only browsers speak of it."""
 ESTABLISHED = 5000
 """With this many views learnt, one session no longer stands out."""
-SESSION_PRODUCTS, YOUNG_SESSION_PRODUCTS = 20, 5
-"""Only a session's first products teach, so it can tie a product to few others."""
+YOUNG_PRODUCTS = 5
+"""Until then, only so many of a session's first products teach."""
+REPEATS = 3
+"""A session's further views of one product teach nothing, so it can put that product next to few others."""
 VISITOR_EVENTS = 1000
-TRUST = False
 
 COLUMNS = ("session_id", "timestamp", "type", "sku", "url", "source")
 VISITOR = pl.coalesce(pl.col("session_id").str.extract(NETWORK), "session_id")
@@ -91,34 +92,26 @@ class Admission:
         """Those, and the rows of the awaited products and pages that now have enough support."""
         rows = self._fair_share(rows)
         votes = rows.filter(_key.is_in(self.awaited.implode()), _type != "remove")
+        votes = votes.with_columns(listed=self._is_listed(votes))
         # Most new products of a large shop are seen once, and that one session is all there is to learn.
-        is_real = self._is_listed(votes) | (
-            pl.col("by_shop") & _sku.is_not_null() & (TRUST and not self._has_catalog)
-        )
-        needed = (
-            pl.when(pl.col("is_real").any() & (not self._is_young))
-            .then(1)
-            .when(pl.col("by_shop").any())
-            .then(SUPPORT)
-            .otherwise(BROWSER_SUPPORT)
-        )
-        tally = (
-            votes.with_columns(is_real=is_real)
-            .group_by("key")
-            .agg(enough=pl.col("visitor").n_unique() >= needed)
-        )
+        is_vouched_for = pl.col("listed").any() & (not self._is_young)
+        needed = pl.when(pl.col("by_shop").any()).then(SUPPORT).otherwise(BROWSER_SUPPORT)
+        tally = votes.group_by("key").agg(enough=is_vouched_for | (pl.col("visitor").n_unique() >= needed))
         return rows.filter(self._is_known(rows) | _key.is_in(tally.filter("enough")["key"].implode()))
 
     def _fair_share(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """A visitor counts for a product in one session, and a session for its first products."""
-        rows = rows.filter(_sku.is_null() | (_session == _session.first().over("visitor", "key")))
+        """A visitor counts for a product in one session, and only a few times in that."""
+        is_first_session = _session == _session.first().over("visitor", "key")
+        rows = rows.filter(_sku.is_null() | is_first_session)
+        rows = rows.filter(pl.int_range(pl.len()).over("session_id", "key", "type") < REPEATS)
+        if not self._is_young:
+            return rows
         opens = pl.struct("visitor", "key").is_first_distinct() & _sku.is_not_null()
-        place = rows.select("session_id", "visitor", "key", opens=opens).with_columns(
+        places = rows.with_columns(opens=opens).with_columns(
             place=pl.col("opens").cum_sum().over("session_id")
         )
-        most = YOUNG_SESSION_PRODUCTS if self._is_young else SESSION_PRODUCTS
         return rows.filter(
-            place.select(pl.col("place").first().over("session_id", "key")).to_series() <= most
+            places.select(pl.col("place").first().over("session_id", "key")).to_series() <= YOUNG_PRODUCTS
         )
 
     def _is_listed(self, rows: pl.DataFrame) -> pl.Expr:

@@ -4,7 +4,6 @@ import polars as pl
 
 from recommender.admission import Admission, keyed, within_limits
 from recommender.index.delta import Delta
-from recommender.index.parts import DAY_MS
 from recommender.model import Model
 from schemas.visitors import MARK_SECONDS
 
@@ -84,7 +83,4 @@ class Refresher:
             .sort("start", "session_id", "timestamp", "type", "key")
             for rows in (before, after)
         )
-        delta = self._model.summarise(after, before)
-        # One stale clock must not age the model by all the years between it and now.
-        delta.start = max(delta.start, delta.time - (after["start"] // DAY_MS).n_unique() * DAY_MS)
-        return delta
+        return self._model.summarise(after, before)

@@ -6,12 +6,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from recommender.store import NO_MODEL, key_of, open_store
+from recommender.store import NO_MODEL, Store, key_of, open_store
 from recommender.versions import Head
 from schemas.settings import Settings
 
 POLL_SECONDS = 1.0
 MAX_PAUSE_SECONDS = 30.0
+LARGE_DELTA_BYTES = 4 << 20
+"""A delta is applied between two batches of lists, unless it would hold them up: then we load anew."""
 
 OnBase = Callable[[Path | None, Sequence[bytes]], Awaitable[None]]
 """Takes a model's folder, or None for no model, and the deltas that go on top of it."""
@@ -65,16 +67,23 @@ class Follower:
             return
         key, names = head.serving.key, head.deltas if self._on_delta else []
         if key != self._key or names[: len(self._deltas)] != self._deltas:
-            with ExitStack() as exits:
-                folder = await asyncio.to_thread(exits.enter_context, store.base(key, self._files))
-                deltas = await asyncio.to_thread(lambda: [store.delta(name).delta for name in names])
-                await self._on_base(folder, deltas)
-            self._key, self._deltas = key, names
-            log.info("Serving another model version", extra={"model": head.serving.name})
+            await self._load(store, key, names)
         while self._on_delta and len(self._deltas) < len(names):
             name = names[len(self._deltas)]
-            await self._on_delta((await asyncio.to_thread(store.delta, name)).delta)
+            delta = (await asyncio.to_thread(store.delta, name)).delta
+            if len(delta) > LARGE_DELTA_BYTES:
+                await self._load(store, key, names)
+                break
+            await self._on_delta(delta)
             self._deltas.append(name)
+
+    async def _load(self, store: Store, key: str, names: list[str]) -> None:
+        with ExitStack() as exits:
+            folder = await asyncio.to_thread(exits.enter_context, store.base(key, self._files))
+            deltas = await asyncio.to_thread(lambda: [store.delta(name).delta for name in names])
+            await self._on_base(folder, deltas)
+        self._key, self._deltas = key, names
+        log.info("Loaded a model version", extra={"key": key, "deltas": len(names)})
 
     def _applies(self, head: Head) -> bool:
         """Started with a new model, we serve that until the trainer too has been given a new one."""

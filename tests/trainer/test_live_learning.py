@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 from dataclasses import replace
+from functools import partial
 from urllib.request import Request, urlopen
 
 import pytest
@@ -119,7 +120,7 @@ async def test_the_feed_notices_a_topic_that_began_anew(settings):
             return sum(len(records) for records, _ in found), found[-1][1] if found else positions
 
         for n in range(3):
-            await (await pipeline.write(visit(f"s{n}", "A", at=1), True))
+            await pipeline.write(visit(f"s{n}", "A", at=1), True)
         count, positions = await read({})
         assert (count, (await read(positions))[0]) == (3, 0)
         for offset in (2, 1000):
@@ -136,7 +137,7 @@ def test_a_new_shop_learns_from_nothing_and_earns_a_ranker(settings):
 
         async def send():
             async with connect(settings) as pipeline:
-                await (await pipeline.write(list(iter_events(shop.events)), True))
+                await pipeline.write(list(iter_events(shop.events)), True)
 
         asyncio.run(send())
         assert "promoted" in eventually(lambda: store.head().verdict, timeout=900)
@@ -163,7 +164,7 @@ async def test_two_trainers_killed_at_random_count_every_event_once(settings, tm
         nonlocal sent
         while True:
             events = visit(f"s{sent}", "A", "B", at=now_ms())
-            writes = [await pipeline.write(events, True) for _ in range(2)]
+            writes = [pipeline.write(events, True) for _ in range(2)]
             sent += 1
             await asyncio.gather(*writes, asyncio.sleep(0.05))
 
@@ -175,7 +176,7 @@ async def test_two_trainers_killed_at_random_count_every_event_once(settings, tm
         with trainers[0], trainers[1]:
             for _ in range(8 if shared_data else 3):
                 goal = sent + 3
-                await until(lambda: learnt(goal), 300)
+                await until(partial(learnt, goal), 300)
                 await asyncio.sleep(rng.random() / 3)
                 for trainer in trainers:
                     trainer.kill()
@@ -185,11 +186,10 @@ async def test_two_trainers_killed_at_random_count_every_event_once(settings, tm
                 trainers.reverse()
                 trainers[0].start()
                 if not shared_data:  # Its lease must run out, and the other's turn begin, before it is back.
-                    revision = store.head().revision
-                    await until(lambda: asyncio.to_thread(lambda: store.head().revision > revision), 300)
+                    await until(partial(learnt, sent + 3), 300)
                 trainers[1].start()
             sending.cancel()
-            await until(lambda: learnt(sent), 300)
+            await until(partial(learnt, sent), 300)
     assert views(served(store), "A") == sent
     if shared_data:
         assert len(Archive(archive_folder(own[0])).events().collect()) == 2 * sent

@@ -13,7 +13,7 @@ from recommender.index.popularity import COLUMN
 from recommender.logs import events_frame, iter_products
 from recommender.model import Model
 from recommender.refresh import Refresher
-from schemas.events import Event
+from schemas.events import EVENT_TYPES, Event
 from schemas.products import Product
 from schemas.visitors import MARK_SECONDS, NETWORK, new_session_id
 
@@ -113,6 +113,27 @@ def test_unlearning_leaves_what_the_others_taught(seed):
     learn(model := Model(), known, events).unlearn(frame(events).with_columns(erased=is_erased))
     learn(never := Model(), known, [e for e in events if int(e.session_id[1:]) >= 6])
     assert sums(model) == pytest.approx(sums(never), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_odd_events_leave_a_sound_model(seed):
+    rng, model = random.Random(seed), Model()
+    refresher = Refresher(model)
+    for _ in range(25):
+        events = [
+            Event(
+                rng.choice(["a", "b", "net-0123abcd-1", "net-0123abcd-2", "\0{}"]),
+                rng.choice([0, 1, NOW, NOW + rng.randrange(9999)]),
+                rng.choice(EVENT_TYPES),
+                rng.choice([None, "", "A", "B", "/", "é"]),
+                url=rng.choice([None, "", "/", "A"]),
+            )
+            for _ in range(rng.randrange(6))
+        ]
+        refresher.learn(frame(events), NOW)
+    assert np.isfinite(model.index.popularity.counts).all()
+    assert after(model, "A")[0][0] == "A"
+    assert 0 < max(views(model, sku) for sku in "AB/é") <= 4
 
 
 def campaign(sessions, baits, sku, source="browser"):

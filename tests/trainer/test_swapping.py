@@ -36,7 +36,7 @@ async def test_200_swaps_drop_no_list_and_leave_memory_flat(settings, model_fold
     async def send():
         nonlocal sent
         while True:
-            written = await pipeline.write(visit(f"s{sent}", "P0001", at=now_ms()), True)
+            written = pipeline.write(visit(f"s{sent}", "P0001", at=now_ms()), True)
             sent += 1
             await asyncio.gather(written, asyncio.sleep(0.02))
 
@@ -62,9 +62,7 @@ async def test_200_swaps_drop_no_list_and_leave_memory_flat(settings, model_fold
             await asyncio.sleep(1)
             lists = await pipeline.lists()
         assert not stack.supervisor.exits
-    print(
-        f"{sent} lists; scorer MB at swaps 20, 100 and 200: {memory[19]:.0f} {memory[99]:.0f} {memory[-1]:.0f}"
-    )
+    print(f"{sent} lists; MB at swaps 20, 100, 200: {memory[19]:.0f} {memory[99]:.0f} {memory[-1]:.0f}")
     assert len(lists) == sent
     assert all(
         len(each) == 1 and len(each[0].items) == 20 and not each[0].fallback for each in lists.values()

@@ -229,6 +229,20 @@ async def test_a_follower_loads_only_what_changed(local):
     assert seen == [(first, 0), "delta", (first, 0)]
 
 
+async def test_a_large_delta_is_loaded_beside_the_serving_model(local, monkeypatch):
+    monkeypatch.setattr("workers.follower.LARGE_DELTA_BYTES", 10)
+    shop, (follower, seen) = Shop(local), following(local)
+    await follower.start()
+    shop.sell("A", "B")
+    await follower.poll()
+    assert [deltas for _, deltas in seen] == [0, 1]
+
+
+def test_an_unknown_kind_of_store_is_refused():
+    refused = run_cli("models", "--model-store", "nothing://here")
+    assert refused.returncode and "Cannot open the model store" in refused.stderr
+
+
 async def test_a_new_model_serves_at_once_and_an_empty_shop_never_replaces_one(local, other_model):
     Shop(replace(local, model=None))
     for start_trainer in (lambda: None, lambda: Shop(local)):
@@ -245,7 +259,7 @@ async def test_a_new_model_serves_at_once_and_an_empty_shop_never_replaces_one(l
 async def test_a_damaged_store_leaves_the_given_model_serving(local, caplog):
     shop = Shop(local)
     shop.sell("A", "B")
-    next(Path(shop.store.url, "deltas").iterdir()).write_bytes(b"junk")
+    shop.store._write(f"deltas/{shop.store.head().deltas[0]}", b"junk")
     follower, seen = following(local)
     await follower.start()
     assert seen == [(shop.lineage.model.name, 0)]
