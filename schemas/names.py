@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-
-from aiokafka.partitioner import murmur2
+from struct import unpack_from
 
 from schemas.events import EventType
 
 TYPED_TOPICS: tuple[EventType, ...] = ("view", "cart", "purchase", "search")
+_FACTOR = 0x5BD1E995
 
 
 @dataclass(frozen=True)
@@ -38,4 +38,14 @@ class Names:
 
 @lru_cache(maxsize=1 << 15)
 def _hash(id_: str) -> int:
-    return int(murmur2(id_.encode())) & 0x7FFFFFFF
+    """Kafka's MurmurHash2. aiokafka's own reads byte by byte, and was a fifth of the cost of a replay."""
+    data = id_.encode()
+    words = len(data) // 4
+    mixed = 0x9747B28C ^ len(data)
+    for word in unpack_from(f"<{words}I", data):
+        scaled = word * _FACTOR & 0xFFFFFFFF
+        mixed = (mixed * _FACTOR ^ (scaled ^ scaled >> 24) * _FACTOR) & 0xFFFFFFFF
+    if rest := data[4 * words :]:
+        mixed = (mixed ^ int.from_bytes(rest, "little")) * _FACTOR & 0xFFFFFFFF
+    mixed = (mixed ^ mixed >> 13) * _FACTOR & 0xFFFFFFFF
+    return int(mixed ^ mixed >> 15) & 0x7FFFFFFF

@@ -95,7 +95,7 @@ def test_a_flood_is_cut_to_its_first_view_and_its_newest_request():
 
 
 def test_a_session_lies_where_java_and_aiokafka_put_its_key():
-    for session_id in ("s1", "{a}:*/", "сессия", "x" * 256):
+    for session_id in ("{a}:*/", "сессия", *(str(7**n) for n in range(200))):
         assert NAMES.partition(session_id) == DefaultPartitioner()(
             session_id.encode(), [0, 1, 2, 3], [0, 1, 2, 3]
         )
