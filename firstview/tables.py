@@ -22,7 +22,7 @@ def print_sections(sections: Iterable[Section], notes: Iterable[str] = ()) -> No
         console.width = PIPE_WIDTH
     for section in sections:
         console.print(section.title, style="bold")
-        console.print(section.text)
+        console.print(section.text, soft_wrap=not console.is_terminal)
         for part in section.tables:
             grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False)
             for number, name in enumerate(part.header):
@@ -32,4 +32,4 @@ def print_sections(sections: Iterable[Section], notes: Iterable[str] = ()) -> No
             console.print("", grid)
         console.print()
     for note in notes:
-        console.print(note, style="yellow")
+        console.print(note, style="yellow", soft_wrap=not console.is_terminal)

@@ -63,7 +63,7 @@ def rerun(log: Log, progress: Progress = quiet) -> Rerun:
     earlier = log.between(None, TEST.start).events.filter(pl.col("timestamp") < TEST.start)
     earlier = earlier.remove(pl.col("session_id").is_in(test["session_id"].unique().implode()))
     ours = train(Log(earlier, log.catalog), progress=progress)
-    defaults = _test(test, ours, Catalog(ours.catalog.values()), {}, progress)
+    defaults = _test(test, ours, Catalog(ours.products()), {}, progress)
 
     summaries = {FULL: published.metrics, **published.baselines, DEFAULTS: defaults.metrics}
     figures = {

@@ -11,15 +11,13 @@ from recommender.evaluation.baselines import Baselines
 from recommender.evaluation.metrics import MODEL, Scores
 from recommender.evaluation.retrieval import Tracer
 from recommender.evaluation.tasks import Question
-from recommender.model import BATCH_SIZE, Model
+from recommender.model import BATCH_SIZE, DEPTH, Model
 from recommender.ranking.fusion import FUNNEL
 from recommender.rules import deliver
 from schemas.lists import LIST_LENGTH, Item, Ranking, Recommendations
 from schemas.settings.rules import RuleSettings
 
 BLEND = "blend"
-DEPTH = 100
-"""As deep as the scorer ranks."""
 
 Outlet = Callable[[Recommendations], Sequence[Item]]
 """Takes each list that is made, and returns the items to judge: the same, unless a pipeline served others."""

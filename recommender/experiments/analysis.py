@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from recommender.evaluation.tasks import DAY_MS
-from recommender.experiments.estimates import estimate, resample
+from recommender.experiments.estimates import DRAWS, estimate, resample
 from recommender.experiments.visits import visits
 from schemas.experiments import ArmResult, Claim, ExperimentReport, Outcome, Rejection
 from schemas.settings.experiments import ExperimentSettings
@@ -99,6 +99,8 @@ def _claim(
     lifts = after / before - 1
     # The claims share one chance of a false alarm, so more arms and outcomes do not make one likelier.
     tail = (1 - settings.confidence) / (2 * len(OUTCOMES) * (len(settings.arms) - 1))
+    # So far out, a percentile rests on few draws: go one standard error further, to be safe.
+    tail = max(0, tail - math.sqrt(tail / DRAWS))
     lift, low, high = float(lifts[0]), *np.quantile(lifts[1:], [tail, 1 - tail]).tolist()
     doubt = _doubt(lift, low, high, settings)
     reason = doubt or ("Higher than the control." if lift > 0 else "Lower than the control.")

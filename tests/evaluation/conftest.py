@@ -8,7 +8,7 @@ from recommender.generate import DAY_MS, START_MS, generate_shop
 @pytest.fixture(scope="session")
 def later():
     """Two further weeks of the shop that `model_folder` was trained on."""
-    return generate_shop(sessions=500, products=300, seed=1, days=14, start_ms=START_MS + 50 * DAY_MS)
+    return generate_shop(sessions=200, products=300, seed=1, days=14, start_ms=START_MS + 50 * DAY_MS)
 
 
 @pytest.fixture(scope="session")

@@ -66,20 +66,20 @@ def test_kafka_gives_the_same_file_and_leaves_a_live_shop_and_its_servers_alone(
     eventually(lambda: not asyncio.run(left_behind()))
 
 
-def test_one_export_is_refused_whole_and_cut_by_from(command, shop, later, model_folder, tmp_path):
-    renamed = later.events.with_columns(session_id="later-" + pl.col("session_id").cast(pl.String))
-    export = pl.concat([shop.events, renamed], how="vertical_relaxed")
-    export.write_parquet(path := tmp_path / "export.parquet")
+def test_one_export_is_refused_whole_and_cut_by_time(command, later, later_file, tmp_path):
+    later.catalog.write_parquet(catalog := tmp_path / "catalog.parquet")
+    command("train", later_file, "--catalog", catalog, "--until", "2024-02-23", "--out", tmp_path / "model")
+    evaluate = partial(command, "evaluate", later_file, "--model", tmp_path / "model")
+    trained = later.between(None, START_MS + 53 * DAY_MS).events
     (kept := tmp_path / "lists").write_text("earlier results")
-    with pytest.raises(InputError, match=r"trained on 3,\d+ of this log's sessions") as refusal:
-        command("evaluate", path, "--model", model_folder, "--lists", kept)
+    with pytest.raises(InputError, match=f"trained on {trained['session_id'].n_unique()} of") as refusal:
+        evaluate("--lists", kept)
     assert kept.read_text() == "earlier results"
+    assert "Purchase" in evaluate("--from", str(refusal.value).split("--from ")[1].split(",")[0])
 
-    start = str(refusal.value).split("--from ")[1].split(",")[0]
-    text = command("evaluate", path, "--model", model_folder, "--from", start, "--ablation", path, "--json")
-    report = json.loads(text)
-    assert report["events"] == renamed.height
-    assert report["baselines"]["without metadata"]["next"] != report["metrics"]["next"]
+    report = json.loads(evaluate("--from", "2024-02-23", "--ablation", later_file, "--json"))
+    assert report["events"] == later.events.height - trained.height
+    assert report["baselines"]["without metadata"]["next"]["hit@10"] < report["metrics"]["next"]["hit@10"]
 
 
 def test_a_catalog_that_is_given_takes_effect(evaluate, tmp_path):

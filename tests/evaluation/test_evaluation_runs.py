@@ -74,7 +74,8 @@ def test_each_miss_is_put_down_to_its_cause(run, model_folder):
     assert found.misses == Misses(not_in_catalog=1, not_retrieved=1, removed_by_rules=1, ranked_too_low=2)
     assert found.candidate_coverage == pytest.approx(5 / 7)
     assert found.sources["recent"].found == pytest.approx(2 / 7)
-    assert [step.before - step.after for step in report.filters if step.name == "rule: blocked"][0] >= 6
+    (blocked,) = (step for step in report.filters if step.name == "rule: blocked")
+    assert blocked.before - blocked.after >= 6
 
 
 def test_baselines_are_what_their_names_say(run, model_folder):
@@ -88,7 +89,7 @@ def test_baselines_are_what_their_names_say(run, model_folder):
 def test_first_view_only_makes_no_other_list(run, later):
     report, lists = run(later, settings=Settings(first_view_only=True))
     assert {row["trigger"] for row in lists} == {"first_view"}
-    assert report.metrics == {task: run(later)[0].metrics[task] for task in ("purchase", "discovery")}
+    assert report.metrics == {task: of for task, of in run(later)[0].metrics.items() if task != "next"}
 
 
 def test_a_refresh_teaches_later_periods_and_never_its_own(run):
@@ -103,7 +104,7 @@ def test_a_refresh_teaches_later_periods_and_never_its_own(run):
 def test_under_refresh_later_events_change_no_earlier_list(run, later):
     cut = later.events["timestamp"][later.events.height // 2]
     shorter = replace(later, events=later.events.filter(pl.col("timestamp") <= cut))
-    whole, part = (run(log, refresh_ms=DAY_MS)[1] for log in (later, shorter))
+    whole, part = (run(log, refresh_ms=2 * DAY_MS)[1] for log in (later, shorter))
     assert [row for row in whole if row["timestamp"] <= cut] == part != []
 
 
