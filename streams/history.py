@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import blake2b
+from math import inf
 
 from msgspec import json
 
@@ -76,29 +77,34 @@ class Histories:
 
     async def read(self, user_id: str) -> list[tuple[int, str]]:
         """Times and SKUs, oldest first. A session's start has an empty SKU."""
-        members = await self._redis.zrange(self._key(_HISTORY, _digest(user_id)), 0, -1)
-        parts = (member[_DIGEST_LENGTH:].partition(b" ") for member in members)
-        return [(int(time), sku.decode()) for time, _, sku in parts]
+        members = await self._members(self._key(_HISTORY, _digest(user_id)))
+        parts = (member[_DIGEST_LENGTH:].partition(" ") for member in members)
+        return [(int(time), sku) for time, _, sku in parts]
 
     async def erase_user(self, user_id: str, at_ms: int) -> None:
         """Remove every mark that could have arrived by then."""
         user, until = _digest(user_id), at_ms + MAX_AHEAD_MS
         key = self._key(_HISTORY, user)
         pipeline = self._redis.pipeline(transaction=False)
-        for session in {member[:_DIGEST_LENGTH] for member in await self._redis.zrangebyscore(key, 0, until)}:
-            pipeline.zrem(self._key(_OWNERS, session.decode()), user)
-        await pipeline.zremrangebyscore(key, 0, until).execute()
+        for session in {member[:_DIGEST_LENGTH] for member in await self._members(key, until)}:
+            pipeline.zrem(self._key(_OWNERS, session), user)
+        pipeline.zremrangebyscore(key, 0, until)
+        await pipeline.execute()
 
     async def erase_session(self, session_id: str, at_ms: int) -> None:
         session, until = _digest(session_id), at_ms + MAX_AHEAD_MS
         owners = self._key(_OWNERS, session)
-        for user, latest in await self._redis.zrange(owners, 0, -1, withscores=True):
-            key = self._key(_HISTORY, user.decode())
-            members = await self._redis.zrangebyscore(key, 0, until)
-            if its := [member for member in members if member.startswith(session.encode())]:
-                await self._redis.zrem(key, *its)
-            if latest <= until:
-                await self._redis.zrem(owners, user)
+        if users := await self._members(owners):
+            for key in (self._key(_HISTORY, user) for user in users):
+                if its := [
+                    member for member in await self._members(key, until) if member.startswith(session)
+                ]:
+                    await self._redis.zrem(key, *its)
+            await self._redis.zremrangebyscore(owners, 0, until)
+
+    async def _members(self, key: str, until_ms: float = inf) -> list[str]:
+        members: list[bytes] = await self._redis.execute_command("ZRANGEBYSCORE", key, 0, until_ms)
+        return [member.decode() for member in members]
 
     def _key(self, kind: str, digest: str) -> str:
         return self._names.key(kind, digest, self._slot(digest))

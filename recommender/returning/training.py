@@ -13,6 +13,8 @@ from recommender.returning.history import Array
 from recommender.returning.marks import marks_of
 from recommender.returning.scores import rmse
 
+MAX_PURCHASES = 3_000_000
+"""Past this, only a sample of the users is read."""
 MIN_OUTCOMES = 200
 """It takes this many candidates that were bought again, and as many that were not."""
 MIN_USERS = 5
@@ -39,7 +41,10 @@ _PARAMETERS = {
 
 def add_classifier(model: Model, events: pl.DataFrame, zone: str, progress: Progress = quiet) -> str:
     """Put a classifier among the model's extras if the events support one, and say what happened."""
-    examples = examples_of(marks_of(events.lazy()), model.product, zone, progress=progress)
+    one_in = (
+        1 + int(((events["type"] == "purchase") & events["user_id"].is_not_null()).sum()) // MAX_PURCHASES
+    )
+    examples = examples_of(marks_of(events.lazy(), one_in), model.product, zone, progress=progress)
     classifier, note = fit(examples, zone)
     if classifier:
         model.extras[FILE] = classifier.to_bytes()
