@@ -23,6 +23,8 @@ def merge(states: dict[str, State], closed: Iterable[Blocks], session_seconds: i
         # Redis expires a session too, but by its own clock, which a rebuild could not repeat.
         if state is None or arrived - state.arrived > session_seconds * 1000:
             state = states[blocks.session_id] = State(arrived, arrived, {}, Session())
+        elif state.began - arrived > session_seconds * 1000:
+            continue  # Delivered again, from before the session expired and began anew.
         state.arrived = max(state.arrived, arrived)
         for event in blocks.events:
             if event.user_id and len(state.users) < MAX_USERS:

@@ -49,7 +49,8 @@ class Partition(Backlog):
     @property
     def unsure(self) -> bool:
         """Whether Redis may lack events from before the records at hand."""
-        return self.recovered_to is None or (self.first or 0) > self.recovered_to
+        begins = self.committed if self.first is None else self.first
+        return self.recovered_to is None or (begins or 0) > self.recovered_to
 
     @property
     def due_at(self) -> float:

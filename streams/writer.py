@@ -21,12 +21,16 @@ MAX_REJECTIONS = 100
 
 async def send(producer: AIOKafkaProducer, records: Iterable[Record]) -> list[int]:
     """The records' timestamps, once Kafka has them all. Otherwise raises one of `OUTAGES` within seconds."""
-    async with asyncio.timeout(TIMEOUT_SECONDS):
-        acks = []
-        for record in records:
-            acks.append(await producer.send(record.topic, record.value, record.key, record.partition))
-            acks[-1].add_done_callback(_heard)
-        return [(await ack).timestamp for ack in acks]
+    acks = []
+    for record in records:
+        acks.append(await producer.send(record.topic, record.value, record.key, record.partition))
+        acks[-1].add_done_callback(_heard)
+    for ack in acks:
+        if not ack.done():
+            # Each has its own time, or a large batch on a slow link would never get through.
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await ack
+    return [ack.result().timestamp for ack in acks]
 
 
 def _heard(ack: asyncio.Future[object]) -> None:

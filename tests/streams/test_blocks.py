@@ -52,6 +52,7 @@ def test_expiry_counts_from_arrival_and_not_from_the_events_own_time():
         return [request.trigger for request in merge({}, closed, session_seconds=10)]
 
     assert triggers(0, 9_000, 18_000, 28_001) == ["first_view", "update", "update", "first_view"]
+    assert triggers(0, 20_000, 0) == ["first_view", "first_view"]
 
 
 @pytest.mark.parametrize("seed", range(40))
