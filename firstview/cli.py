@@ -1,5 +1,6 @@
 """The `firstview` command."""
 
+import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -63,6 +64,8 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     interrupt_on_termination()
+    # LightGBM's threads would spin while they wait, which all but stops training on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A shop's text may not fit the locale.
     try:
