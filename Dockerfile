@@ -12,5 +12,7 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt /source
 
 USER firstview
 WORKDIR /data
+# Compiled kernels stay on the volume, so only the first start compiles them.
+ENV NUMBA_CACHE_DIR=/data/kernels
 ENTRYPOINT ["firstview"]
 CMD ["--help"]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 OUR_PACKAGES = ("schemas", "recommender", "streams", "workers", "firstview")
+REPEAT_SECONDS = 5
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 # A new broker takes a moment to get a coordinator, and aiokafka complains ten times a second until then.
 _NO_COORDINATOR_YET = re.compile("Marking the coordinator dead|GroupCoordinatorNotAvailable")
@@ -33,10 +34,28 @@ class JsonFormatter(logging.Formatter):
         return msgspec.json.encode(line, enc_hook=str).decode()
 
 
+class Repeats(logging.Filter):
+    """Lets each line of a library log once in a while. In an outage some would log 100 times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.partition(".")[0] in OUR_PACKAGES:
+            return True
+        place = (record.pathname, record.lineno)
+        if record.created - self._last.get(place, 0) < REPEAT_SECONDS:
+            return False
+        self._last[place] = record.created
+        return True
+
+
 def start_logging(process: str, level: str) -> None:
     """Libraries never log below warnings: their debug lines hold records and credentials."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(process))
+    handler.addFilter(Repeats())
     handler.setLevel(level.upper())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)

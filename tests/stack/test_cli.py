@@ -10,7 +10,7 @@ from pathlib import Path
 from support import run_cli
 
 from firstview.cli import COMMANDS
-from firstview.logs import JsonFormatter
+from firstview.logs import JsonFormatter, Repeats
 from firstview.progress import progress_bars
 from schemas.settings import Settings
 
@@ -45,6 +45,16 @@ def test_a_log_record_is_one_json_line_with_its_fields():
     assert "\n" not in line
     expected = {"message": "two\nlines", "process": "scorer", "where": "a", "count": 3}
     assert json.loads(line).items() >= expected.items()
+
+
+def test_a_librarys_repeats_are_thinned_out_but_ours_are_not():
+    def passed(name):
+        repeats = Repeats()
+        records = [logging.makeLogRecord({"name": name, "created": 100 + second}) for second in range(7)]
+        return [record.created for record in records if repeats.filter(record)]
+
+    assert passed("aiokafka.conn") == [100, 105]
+    assert len(passed("streams.clients")) == 7
 
 
 def test_progress_off_a_terminal_names_each_step_once(capsys):
