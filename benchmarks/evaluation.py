@@ -18,8 +18,8 @@ ROWS, FEATURES, TREES = 300, 93, 200
 
 
 def run(bench: Bench) -> None:
-    command = [sys.executable, "-P", "-m", "firstview", "evaluate", "--model", bench.model_folder, "--json"]
-    command += ["--lists", bench.work / "lists.jsonl"]
+    command: list[str | Path] = [sys.executable, "-P", "-m", "firstview", "evaluate", "--json"]
+    command += ["--model", bench.model_folder, "--lists", bench.work / "lists.jsonl"]
     bench.test.events.head(10).write_parquet(few := bench.work / "few.parquet")
     start = min(_child([*command, few])[0] for _ in range(2))  # The first also compiles any kernel.
     seconds, output = min(_child([*command, bench.test_file]) for _ in range(2))

@@ -10,5 +10,5 @@ from recommender.evaluation.sections import overview, sections
 
 def page(report: Report) -> str:
     source = files("recommender.evaluation").joinpath("page.html").read_text("utf-8")
-    template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    template: Template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     return template.render(report=report, overview=overview(report), sections=sections(report))

@@ -55,7 +55,7 @@ def _task(report: Report, task: Task) -> Section:
         rows = [[*row, gain] for row, gain in zip(rows, gains, strict=True)]
     bars = [Bar(method, figures[hit], stressed=False) for method, figures in methods.items()]
     bars[0] = Bar(MODEL, methods[MODEL][hit], bounds.model.get(hit))
-    plots = [Bars(hit, bars), *_by_day(f"{hit} by day", report.daily_hits[task])]
+    plots: list[Bars | Lines] = [Bars(hit, bars), *_by_day(f"{hit} by day", report.daily_hits[task])]
     return Section(task.capitalize(), text, [Table(header, rows)], plots)
 
 

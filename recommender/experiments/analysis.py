@@ -101,7 +101,7 @@ def _claim(
     tail = (1 - settings.confidence) / (2 * len(OUTCOMES) * (len(settings.arms) - 1))
     # So far out, a percentile rests on few draws: go one standard error further, to be safe.
     tail = max(0, tail - math.sqrt(tail / DRAWS))
-    lift, low, high = float(lifts[0]), *np.quantile(lifts[1:], [tail, 1 - tail]).tolist()
+    lift, (low, high) = float(lifts[0]), np.quantile(lifts[1:], [tail, 1 - tail]).tolist()
     doubt = _doubt(lift, low, high, settings)
     reason = doubt or ("Higher than the control." if lift > 0 else "Lower than the control.")
     return Claim(name, outcome, doubt is None, reason, lift, low, high)

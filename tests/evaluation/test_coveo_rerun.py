@@ -52,9 +52,9 @@ def test_the_command_prints_its_figures_beside_the_published_ones(command, tmp_p
     assert rows["full"][3:] == ["0.590", "0.548", "0.478"]
     assert 0 < int(rows["catalog products"][0]) < 600
     full, bare, popular, ours = (
-        float(rows[name][0]) for name in ("full", "without metadata", "popular", "firstview's defaults")
+        float(rows[name][2]) for name in ("full", "without metadata", "popular", "firstview's defaults")
     )
-    assert min(full, bare, ours) > popular
+    assert min(full, bare, ours) > popular  # In NDCG.
 
 
 def test_a_log_of_other_dates_is_refused(command, later_file):
