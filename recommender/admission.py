@@ -21,7 +21,7 @@ REPEATS = 3
 """A session's further views of one product teach nothing, so it can put that product next to few others."""
 VISITOR_EVENTS = 1000
 
-COLUMNS = ("session_id", "timestamp", "type", "sku", "url", "source")
+COLUMNS = ("session_id", "timestamp", "type", "sku", "url", "user_id", "source")
 VISITOR = pl.coalesce(pl.col("session_id").str.extract(NETWORK), "session_id")
 
 _session, _sku, _url, _key, _type = map(pl.col, ("session_id", "sku", "url", "key", "type"))
@@ -31,7 +31,7 @@ def keyed(events: pl.DataFrame, model: Model) -> pl.DataFrame:
     """The events that could teach the model something, with hashes to find them by."""
     rows = (
         events.select(COLUMNS)
-        .cast(dict.fromkeys(("session_id", "sku", "url", "source"), pl.String))
+        .cast(dict.fromkeys(("session_id", "sku", "url", "user_id", "source"), pl.String))
         .with_columns(
             pl.when(~_type.is_in(["search", "page"])).then(_sku), pl.when(_type == "page").then(_url)
         )

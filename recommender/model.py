@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -92,6 +92,9 @@ class Model:
 
     def apply(self, delta: Delta) -> None:
         self.index.apply(delta)
+
+    def forget(self, user_ids: Iterable[str]) -> None:
+        self.index.forget(user_ids)
 
     def trained_on(self, events: pl.DataFrame) -> int:
         """How many of these sessions were in the training log. An id that is used again days later is not."""

@@ -18,6 +18,7 @@ _SENTENCES: dict[Cause, str] = {
     "popular_in_category": "Popular in the same category as {}",
     "popular": "Popular in the shop",
     "pinned": "Picked by the shop",
+    "seen_before": "You looked at this on an earlier visit",
     "bought_before": "You have bought this before",
 }
 

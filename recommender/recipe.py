@@ -71,6 +71,9 @@ DEFAULT = Recipe(
             "category_cart", key="category", targets=(CART, PURCHASE), ahead=100, damping=0.3, half_life=30.0
         ),
         Relation("page", key="url", origins=(PAGE,), ahead=3, block_power=1.5),
+        Relation("user_views", key="user", targets=(VIEW,), half_life=14.0, width=30),
+        Relation("user_carts", key="user", targets=(CART,), half_life=14.0, width=30),
+        Relation("user_purchases", key="user", targets=(PURCHASE,), half_life=14.0, width=30),
     ),
     sources=(
         Recent("recent", "seen", 20),
@@ -114,6 +117,9 @@ DEFAULT = Recipe(
             breadth=4,
         ),
         Graph("page", "page", 30, relation="page", start="pages"),
+        Graph("user_views", "seen_before", 15, relation="user_views", start="user"),
+        Graph("user_carts", "seen_before", 15, relation="user_carts", start="user"),
+        Graph("user_purchases", "bought_before", 15, relation="user_purchases", start="user"),
         Text("text", "similar", 40),
         Graph(
             "text_hop",

@@ -7,9 +7,11 @@ import numpy as np
 from msgspec import Struct
 
 from recommender.index.index import Index
+from recommender.index.relation import user_key
 from recommender.kernels import Array, kernel
-from recommender.scored import Scored, pack, sort_best
+from recommender.scored import Scored, pack, pack_all, sort_best
 from schemas.events import CART, PURCHASE, REMOVE, SEARCH, VIEW
+from schemas.lists import NO_ANCHOR
 from schemas.sessions import Search, Session
 
 SEARCH_LIFE_MS = 600_000
@@ -88,6 +90,14 @@ class Visits:
         return self.index.shelf.spaces["description"].units(
             [search and search[1] for search in self.searches]
         )
+
+    @cached_property
+    def users(self) -> Scored:
+        known = self.index.users.ids
+        ids = np.array(
+            [known.get(user_key(each.user_id), 0) if each.user_id else 0 for each in self.sessions]
+        )
+        return Scored(np.arange(len(ids) + 1), pack_all(np.ones(len(ids)), ids, NO_ANCHOR))
 
     def _number(self) -> tuple[list[int], list[int], list[int], list[float]]:
         ids, names = self.index.products.ids, self.index.products.names

@@ -23,6 +23,7 @@ Cause = Literal[
     "popular",
     "pinned",
     "bought_before",
+    "seen_before",
 ]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 NO_ANCHOR = 255

@@ -9,7 +9,7 @@ from recommender.index.delta import Delta, array_of
 from recommender.index.overview import Overview
 from recommender.index.parts import DAY_MS, Part, Vocabulary
 from recommender.index.popularity import COUNTS, Popularity
-from recommender.index.relation import Relation
+from recommender.index.relation import Relation, user_key
 from recommender.index.shelf import Shelf
 from recommender.index.stock import Stock
 from recommender.index.table import EDGE, Table
@@ -20,12 +20,16 @@ from schemas.products import Product
 STAND_INS = MAX_STEPS + MAX_PURCHASES
 """The first ids have no name and no data. Within a request, they stand for products that we do not know."""
 
+MAX_KEYS = 5_000_000
+"""Further pages, or users, are not learnt."""
+
 
 class Index(Part):
     def __init__(self, relations: Sequence[Relation], metadata: bool) -> None:
         self.relations, self.metadata = relations, metadata
         self.products = Vocabulary(STAND_INS)
         self.urls = Vocabulary()
+        self.users = Vocabulary()
         self.graphs = {relation.name: Table(relation.width, relation.half_life) for relation in relations}
         self.baskets = Baskets()
         self.popularity = Popularity()
@@ -79,16 +83,27 @@ class Index(Part):
         ids = self.add_products(delta.products)
         day = self._advance(delta)
         self.popularity.add(ids, array_of(delta.counts, "<f4").reshape(-1, len(COUNTS)), self.day - day)
+        keys = {"url": self.urls, "user": self.users, "category": self.shelf.categories}
         for relation in self.relations:
             links = delta.graphs[relation.name]
-            keys = self.urls if relation.key == "url" else self.shelf.categories
             edges = array_of(links.edges, EDGE)
-            edges["row"] = (ids if links.keys is None else keys.add_all(links.keys))[edges["row"]]
+            rows = ids if links.keys is None else keys[relation.key].add_while_room(links.keys, MAX_KEYS)
+            edges["row"] = rows[edges["row"]]
             edges["column"] = ids[edges["column"]]
-            self.graphs[relation.name].add(edges, day)
+            self.graphs[relation.name].add(edges[edges["row"] > 0], day)
         edges = array_of(delta.baskets, EDGE)
         edges["column"] = ids[edges["column"]]
         self.baskets.update(array_of(delta.retracted, "<u8"), array_of(delta.owners, "<u8"), edges, day)
+
+    def forget(self, user_ids: Iterable[str]) -> None:
+        """Drop what these users looked at and bought, and that they were ever here."""
+        users = self.users
+        rows = np.array([row for user in user_ids if (row := users.ids.pop(user_key(user), 0))], np.int64)
+        for row in rows:
+            users.names[row] = ""
+        for relation in self.relations:
+            if relation.key == "user":
+                self.graphs[relation.name].clear(rows)
 
     @property
     def overview(self) -> Overview:

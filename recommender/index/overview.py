@@ -38,7 +38,9 @@ class Overview:
         """The available products with the highest count, as items, best first."""
         if (count, limit) not in self._best:
             ids = np.flatnonzero((self._stock.listed | self.seen) & ~self._stock.sold_out)
-            items = pack_all(self._counts[ids, COLUMN[count]] / self.totals[COLUMN[count]], ids, NO_ANCHOR)
+            counts = self._counts[ids, COLUMN[count]]
+            counts[counts < 1.5] = 0  # What one session did makes nothing popular.
+            items = pack_all(counts / self.totals[COLUMN[count]], ids, NO_ANCHOR)
             if len(items) > limit:
                 items = np.partition(items, -limit)[-limit:]
             self._best[count, limit] = np.sort(items)[::-1].copy()

@@ -63,13 +63,18 @@ class Vocabulary(Part):
         id = self.ids.get(name)
         if id is None:
             if len(self.names) > MAX_ID:
-                raise InputError(f"a model holds at most {MAX_ID:,} products, words or URLs")
+                raise InputError(f"a model holds at most {MAX_ID:,} products, and as many words")
             id = self.ids[name] = len(self.names)
             self.names.append(name)
         return id
 
     def add_all(self, names: Iterable[str]) -> Array:
         return np.fromiter(map(self.add, names), np.int32)
+
+    def add_while_room(self, names: Iterable[str], room: int) -> Array:
+        return np.array(
+            [self.add(name) if len(self.names) <= room else self.ids.get(name, 0) for name in names], np.int32
+        )
 
     def dump(self) -> dict[str, Array]:
         aliases = {name: id for name, id in self.ids.items() if self.names[id] != name}

@@ -1,10 +1,16 @@
 from typing import Literal
 
 from msgspec import Struct
+from xxhash import xxh3_128_hexdigest
 
 from schemas.events import CART, PURCHASE, VIEW
 
 ANY = (VIEW, CART, PURCHASE)
+
+
+def user_key(user_id: str) -> str:
+    """A model holds no user's id."""
+    return xxh3_128_hexdigest(user_id.encode())
 
 
 class Relation(Struct, frozen=True):
@@ -14,7 +20,8 @@ class Relation(Struct, frozen=True):
     """
 
     name: str
-    key: Literal["product", "category", "url"] = "product"
+    key: Literal["product", "category", "url", "user"] = "product"
+    """What an edge starts from. A user's edges need no pair: they go to all targets in their sessions."""
     origins: tuple[int, ...] = ANY
     targets: tuple[int, ...] = ANY
     ahead: int = 10

@@ -62,6 +62,11 @@ def _is_onward(trail: Trail) -> Array:
 
 
 def _links(index: Index, trail: Trail, relation: Relation, session_weights: Array) -> Links:
+    if relation.key == "user":
+        is_target = np.isin(trail.kind, relation.targets)
+        sessions, products = trail.distinct(is_target & (trail.user[trail.session] >= 0))
+        edges = edges_of(trail.user[sessions], products, session_weights[sessions], trail.sign[sessions])
+        return Links(trail.users, edges.tobytes())
     is_origin = np.isin(trail.kind, relation.origins)
     if relation.key == "url":
         names, keys = trail.urls, trail.url
@@ -74,13 +79,10 @@ def _links(index: Index, trail: Trail, relation: Relation, session_weights: Arra
     else:
         names, keys = trail.products, np.where(is_origin, trail.product, -1)
     origins = np.flatnonzero(keys >= 0)
-    origins = origins[
-        pl.Series(keys[origins]).to_frame().with_row_index().sort("", "index")["index"].to_numpy()
-    ]
+    origins = np.sort((keys[origins].astype(np.int64) << 32) | origins) & 0xFFFFFFFF  # by key, then in order
     bounds = np.searchsorted(keys[origins], np.arange(len(names) + 1))
-    reach = relation.ahead + relation.behind
-    edges = np.empty(min(len(names) * relation.width, len(origins) * min(relation.width, 300)), EDGE)
-    distances = np.arange(reach + 1.0).clip(1) ** -relation.block_power
+    edges = np.empty(min(len(names), len(origins)) * relation.width, EDGE)
+    distances = np.arange(relation.ahead + relation.behind + 1.0).clip(1) ** -relation.block_power
     found = _pair_up(
         origins,
         bounds,

@@ -66,6 +66,9 @@ class Table(Part):
             self.half_life,
         )
 
+    def clear(self, rows: Array) -> None:
+        self.heads[rows[rows < len(self.heads)]] = 0
+
     def edges(self, rows: Array, day: float = 0.0) -> Array:
         """All entries of these rows, as they stand on that day."""
         rows = rows[rows < len(self.heads)]

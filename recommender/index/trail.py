@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
+from recommender.index.relation import user_key
 from recommender.kernels import Array
 from schemas.events import PAGE, SEARCH
 
@@ -18,6 +19,7 @@ MAX_EVENTS = 300
 class Trail:
     products: list[str]
     urls: list[str]
+    users: list[str]
     # For each event. `product` and `url` are positions in the lists above, or -1.
     session: Array
     time: Array
@@ -27,6 +29,7 @@ class Trail:
     product: Array
     url: Array
     # For each session.
+    user: Array
     owner: Array
     start: Array
     sign: Array
@@ -62,6 +65,7 @@ def trail_of(events: pl.DataFrame, counted: pl.DataFrame, product_of: Callable[[
         [
             part.select(
                 pl.col("session_id").cast(pl.Categorical),
+                pl.col("user_id").cast(pl.Categorical),
                 "timestamp",
                 kind=kind.cast(pl.Int8),
                 sku=pl.when(is_product).then(sku.cast(pl.Categorical)),
@@ -78,22 +82,23 @@ def trail_of(events: pl.DataFrame, counted: pl.DataFrame, product_of: Callable[[
     first = frame.filter("opens")
     products, product = _number(frame["sku"], product_of)
     urls, url_numbers = _number(frame["url"], str)
-    session, time = (
-        frame["opens"].cum_sum().cast(pl.Int32).to_numpy() - 1,
-        frame["timestamp"].to_numpy().copy(),
-    )
+    users, user = _number(frame["user_id"], user_key)
+    session = frame["opens"].cum_sum().cast(pl.Int32).to_numpy() - 1
+    time = frame["timestamp"].to_numpy(writable=True)
     at = np.flatnonzero(product >= 0)
     opens_block = np.zeros(len(frame), np.int32)
     opens_block[at] = (np.diff(session[at], prepend=-1) != 0) | (np.diff(time[at], prepend=-1) != 0)
     return Trail(
         products,
         urls,
+        users,
         session,
         time,
         frame["kind"].to_numpy(),
         opens_block.cumsum(dtype=np.int32),
         product,
         url_numbers,
+        np.maximum.reduceat(user, frame["opens"].arg_true().to_numpy()),
         session_hashes(first["session_id"]),
         first["timestamp"].to_numpy(),
         first["sign"].to_numpy().astype(np.int32),

@@ -1,4 +1,4 @@
-"""What other sessions went on to, from this session's products, their categories or its pages."""
+"""What other sessions went on to, from this session's products, their categories, its pages or its user."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from schemas.lists import NO_ANCHOR
 class Graph(Source, frozen=True, kw_only=True):
     relation: str
     start: str = "interest"
-    """`interest`, `latest`, `categories` or `pages`; or an earlier source, to go a hop on from its finds."""
+    """`interest`, `latest`, `categories`, `pages` or `user`; or an earlier source, to go a hop further."""
     breadth: int = 20
     depth: int = 100
     shrink: float = 1.0
@@ -32,7 +32,7 @@ class Graph(Source, frozen=True, kw_only=True):
             day=index.day,
             breadth=self.breadth,
             depth=self.depth,
-            normalise=1.0 - self.rarity,
+            normalise=0.0 if self.start == "user" else 1.0 - self.rarity,
             shrink=self.shrink,
             scale=index.overview.rarity(self.rarity) if self.rarity else UNSCALED,
         )
@@ -49,6 +49,8 @@ class Graph(Source, frozen=True, kw_only=True):
                 )
             case "pages":
                 return _pages(visits)
+            case "user":
+                return visits.users
         return visits.proposed[self.start]
 
 

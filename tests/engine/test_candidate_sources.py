@@ -24,7 +24,7 @@ def everything():
     model.apply(model.summarise(log.events))
     model.upsert([Product(f"new {product.sku}", title=product.title) for product in products[::5]])
     requests = [request for events in iter_sessions(log.events) for request in advance(Session(), events)]
-    return model, [request.session for request in requests[:200]]
+    return model, [request.session for request in requests[:: len(requests) // 200]]
 
 
 def found(model, sessions, source):

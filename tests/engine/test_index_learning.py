@@ -13,6 +13,7 @@ from msgspec import structs
 from recommender.index import baskets
 from recommender.index.delta import Delta
 from recommender.index.parts import DAY_MS
+from recommender.index.relation import user_key
 from recommender.index.table import Table, edges_of
 from recommender.logs import events_frame
 from recommender.model import Model
@@ -76,6 +77,26 @@ def test_an_unlearnt_session_leaves_nothing():
     assert "secret" in model.rank([state(visit("A"))])[0].products
     model.apply(model.summarise(private.clear(), counted=private))
     assert model.rank([state(visit("A"))])[0].products == ["A", "B"]
+
+
+def test_a_user_is_remembered_until_forgotten(tmp_path):
+    def as_user(*steps):
+        return [structs.replace(event, user_id="someone-42") for event in visit(*steps)]
+
+    model, returning = Model(), state(as_user("B"))
+    model.apply(model.summarise(events_frame(as_user("A", "cart A"))))
+    assert list(proposed(model, "user_carts", returning)) == ["A"]
+    assert not proposed(model, "user_carts", state(visit("B")))
+
+    def saved():
+        model.save(tmp_path / "model")
+        return (tmp_path / "model/arrays.npz").read_bytes()
+
+    assert b"someone-42" not in saved()
+    assert user_key("someone-42").encode() in saved()
+    model.forget(["someone-42"])
+    assert not proposed(model, "user_carts", returning)
+    assert user_key("someone-42").encode() not in saved()
 
 
 def test_years_without_events_age_a_model_by_a_day():

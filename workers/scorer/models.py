@@ -31,6 +31,7 @@ class Models:
     def __init__(self, context: Context) -> None:
         self._settings = settings = context.settings
         self._heartbeat = context.heartbeat
+        self._erasures, self._obeyed = context.erasures.log, 0
         self._own, self._version, self._refreshes = _load(None), "", 0
         self._arms = {label: _load(arm.model) for label, arm in settings.labelled_arms.items() if arm.model}
         self._changed: dict[str, Product] = {}
@@ -54,6 +55,7 @@ class Models:
 
     def rank(self, requests: Sequence[Request], late_before: float = 0) -> list[RankedList]:
         """A list for each request, in order. Those that arrived before `late_before` get the cheap blend."""
+        self._forget_erased()
         arms = [self._settings.arm_of(request.session_id) for request in requests]
         groups: defaultdict[tuple[Model, bool], list[int]] = defaultdict(list)
         for at, (request, arm) in enumerate(zip(requests, arms, strict=True)):
@@ -78,10 +80,18 @@ class Models:
         return [lists[at] for at in range(len(requests))]
 
     def explain(self, session_id: str, session: Session) -> Explanation:
+        self._forget_erased()
         return self._model(self._settings.arm_of(session_id)).explain([session])[0]
 
     def _model(self, arm: str | None) -> Model:
         return self._arms.get(arm or "", self._own)
+
+    def _forget_erased(self) -> None:
+        """The trainer unlearns what it archived, but a model may know a user from its training log."""
+        if new := self._erasures[self._obeyed :]:
+            self._obeyed += len(new)
+            for model in (self._own, *self._arms.values()):
+                model.forget(erasure.id for erasure in new if erasure.kind == "user")
 
     def _upsert(self, products: Sequence[Product]) -> None:
         if products := [product for product in products if product != self._changed.get(product.sku)]:
@@ -96,7 +106,7 @@ class Models:
         await self._live.rebase(products, self._upsert)
         if since := [product for sku, product in self._changed.items() if product is not told.get(sku)]:
             model.upsert(since)
-        self._own, self._version = model, model.name
+        self._own, self._version, self._obeyed = model, model.name, 0
         self._name(len(deltas))
 
     async def _refresh(self, delta: bytes) -> None:

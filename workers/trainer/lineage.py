@@ -3,7 +3,7 @@
 import logging
 import secrets
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -32,8 +32,10 @@ log = logging.getLogger(__name__)
 class Lineage:
     """After an error, its model may be ahead of the store: open a new one."""
 
-    def __init__(self, store: Store, archive: Archive, given: str | None) -> None:
-        self._store, self._archive = store, archive
+    def __init__(
+        self, store: Store, archive: Archive, given: str | None, erased_users: Iterable[str] = ()
+    ) -> None:
+        self._store, self._archive, self._erased_users = store, archive, erased_users
         self.head = head = store.head()
         if not head.versions or (given and key_of(given) != head.given):
             self._start_from(given)
@@ -127,6 +129,7 @@ class Lineage:
     def save_version(self, why: str) -> None:
         head, number, key = self.head, self._next_number(), secrets.token_hex(8)
         self.model.name = f"{datetime.now(UTC):%Y%m%d}-v{number}"
+        self.model.forget(list(self._erased_users))  # The starting model may know them from its own log.
         self._base_bytes = self._upload(self.model, key)
         has_ranker, spans = self.model.ranker is not None, head.spans[:]
         self._serve(

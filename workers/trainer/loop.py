@@ -147,7 +147,9 @@ class Trainer:
 
     async def _open(self) -> Lineage:
         self._lineage = None
-        lineage = await self._do(Lineage, self._store, self._archive, self._given)
+        lineage = await self._do(
+            Lineage, self._store, self._archive, self._given, self._context.erasures.users
+        )
         # Once in the store, the starting model is read from there, whatever becomes of its folder.
         self._given = None
         await self._live.rebase(list(lineage.model.catalog.values()), self._note_products)
