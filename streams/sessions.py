@@ -10,7 +10,8 @@ from streams.forwarder import Forwarder
 from streams.lag import open_lag
 from streams.tracker import Tracker
 
-WEDGED_SECONDS = 30
+ROUND_SECONDS = 3
+WEDGED_ROUNDS = 10
 
 
 async def run(settings: Settings) -> None:
@@ -40,6 +41,7 @@ async def _run(settings: Settings) -> None:
 
 async def _watch(context: Context, forwarder: Forwarder, tracker: Tracker) -> None:
     """Tell quiet partitions where they stand, and end the worker if Faust silently stops delivering."""
+    rounds = 0
     async with open_lag(context.settings, context.names) as lag:
         while True:
             async with asyncio.timeout(TIMEOUT_SECONDS):
@@ -47,7 +49,9 @@ async def _watch(context: Context, forwarder: Forwarder, tracker: Tracker) -> No
             ours = {**forwarder.inbox.backlogs, **tracker.inbox.backlogs}
             for partition, backlog in ours.items():
                 backlog.committed = lag.committed.get(partition)
-            if not any(backlog.size for backlog in ours.values()):
-                for topic, number in ours.keys() & lag.stalled(WEDGED_SECONDS):
-                    raise RuntimeError(f"Faust no longer delivers partition {number} of {topic}")
-            await asyncio.sleep(3)
+            idle = not any(backlog.size for backlog in ours.values())
+            starved = ours.keys() & lag.stalled(0) if idle else set()
+            rounds = rounds + 1 if starved else 0
+            if rounds > WEDGED_ROUNDS:
+                raise RuntimeError(f"Faust no longer delivers the records of {min(starved)}")
+            await asyncio.sleep(ROUND_SECONDS)

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import msgspec
@@ -71,7 +72,9 @@ async def connect(settings):
 
         async def stored(session_ids, catalog):
             """What Redis holds as each session's latest list."""
-            latest = await persist(lambda: Lists(redis, names).latest(list(session_ids)))
+            ids, latest = list(session_ids), []
+            for at in range(0, len(ids), 2000):
+                latest += await persist(partial(Lists(redis, names).latest, ids[at : at + 2000]))
             return {each.session_id: present(each, catalog, settings) for each in latest if each}
 
         async def keys():

@@ -9,7 +9,7 @@ from dataclasses import replace
 import psutil
 import pytest
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from pipeline_support import Offline, exact_settings, until
+from pipeline_support import Offline, connect, exact_settings, until
 from rig import rigged
 
 from firstview.servers import Kafka, Redis
@@ -17,6 +17,7 @@ from firstview.stack import Worker, running
 from recommender.generate import generate_shop
 from schemas.events import Event
 from schemas.settings import Settings
+from streams import sessions
 from streams.clients import open_admin
 
 pytestmark = pytest.mark.faults
@@ -173,12 +174,25 @@ async def test_readiness_fails_while_there_is_lag_and_offsets_stand_still(rig):
     assert len((await rig.pipeline.lists())["s"]) == 3
 
 
+async def test_a_worker_to_which_faust_stops_delivering_ends(settings, monkeypatch):
+    async def nothing(*_, **__):
+        await asyncio.sleep(0.1)
+        return {}
+
+    monkeypatch.setattr("streams.app._Consumer._getmany", nothing)
+    monkeypatch.setattr("streams.sessions.ROUND_SECONDS", 0.1)
+    async with connect(settings) as pipeline:
+        await pipeline.write([view("s")])
+    with pytest.raises(RuntimeError, match="no longer delivers"):
+        await asyncio.wait_for(sessions._run(settings), 120)
+
+
 async def test_memory_returns_to_its_baseline_after_100000_one_event_sessions(settings, redis):
     with running(replace(settings, session_seconds=5), WORKERS) as stack:
         async with rigged(stack) as rig:
 
-            async def memory_after(prefix, sessions):
-                for start in range(0, sessions, 5000):
+            async def memory_after(prefix, count):
+                for start in range(0, count, 5000):
                     await rig.pipeline.write([view(f"{prefix}{n}") for n in range(start, start + 5000)])
                 await rig.pipeline.drained()
 
