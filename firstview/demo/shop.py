@@ -10,7 +10,7 @@ from recommender.logs import Log, iter_products, iter_sessions
 from schemas.events import Event
 from schemas.products import Product
 
-SESSIONS = 12_000
+SESSIONS = 3000
 PAST_DAYS = 56
 FUTURE_DAYS = 14
 

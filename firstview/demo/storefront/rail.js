@@ -3,16 +3,16 @@
 import { addressOf, catalog, money, picture } from "./catalog.js";
 import { $, fill, h } from "./dom.js";
 
-const CLOCK_SLACK_MS = 250;
-
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
-const state = { consent: false, status: "off", list: null, latency: null, since: null, actedAt: 0 };
+const state = { consent: false, status: "off", list: null, latency: null, since: null };
+
+// Lists that another tab causes answer nothing done here.
+addEventListener("blur", () => (state.since = null));
 
 export const rail = {
   /** Call on an action. A session gets no list before its first view, so a later action starts it again. */
   startClock() {
     state.since = performance.now();
-    state.actedAt = Date.now() - CLOCK_SLACK_MS;
   },
 
   showConsent(consent) {
@@ -29,8 +29,9 @@ export const rail = {
 
   showList(list) {
     if (list?.revision !== state.list?.revision) {
-      // The stored list that a new socket gets, and lists that other tabs cause, answer nothing done here.
-      const answers = list && list.trigger !== "welcome" && state.since && list.timestamp >= state.actedAt;
+      // A new socket first gets the stored list, which answers nothing done on this page.
+      const answers =
+        list && list.trigger !== "welcome" && state.since && list.timestamp >= performance.timeOrigin;
       state.latency = answers ? performance.now() - state.since : null;
       if (answers) state.since = null;
     }
