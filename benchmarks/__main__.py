@@ -67,4 +67,5 @@ def _with_history_and_test(shop: Path | None, folder: Path) -> Path:
 
 if __name__ == "__main__":
     interrupt_on_termination()
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # As the command line does.
     typer.run(main)

@@ -87,6 +87,11 @@ class Bench:
         prefix = f"bench-{secrets.token_hex(5)}"
         return replace(self._servers, prefix=prefix, port=free_port(), api_key=secrets.token_hex(32))
 
+    @property
+    def serving(self) -> Settings:
+        """As `serve --model` has them, so a stack starts servers of its own, whose CPU time can be told."""
+        return Settings(port=0, model=str(self.model_folder), log_level="warning")
+
     def report(self, what: str, value: float, unit: str = "") -> None:
         self.figures.append((what, value, unit))
         number = f"{value:,.0f}" if abs(value) >= 100 or value == round(value) else f"{value:.3g}"

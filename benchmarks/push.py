@@ -15,14 +15,13 @@ from benchmarks.bench import Bench
 from benchmarks.visitors import SHORT_SESSION, Action, Crowd, Outcome
 from firstview.stack import Stack, running
 from recommender.session import MAX_STEPS
-from schemas.settings import Settings
 
 RATES = (20, 500, 2000)
 WARM_UP_SECONDS = 5
 
 
 def run(bench: Bench) -> None:
-    with running(Settings(port=0, model=str(bench.model_folder))) as stack:
+    with running(bench.serving) as stack:
         with closing(Crowd(stack.settings, visits(bench, SHORT_SESSION), 500)) as crowd:
             crowd.open_loop(1000, WARM_UP_SECONDS)
         for rate, long in itertools.product(bench.rates or RATES, (False, True)):

@@ -12,16 +12,16 @@ import uvloop
 from benchmarks.bench import Bench
 from benchmarks.push import cpu_used, visits
 from firstview.stack import Stack, running
-from schemas.settings import Settings
 
 CONNECTIONS = 8
 SECONDS = 2
+CATCH_UP_SECONDS = 90
 Call = tuple[str, str, object]
 """Method, path and JSON body."""
 
 
 def run(bench: Bench) -> None:
-    with running(Settings(port=0, model=str(bench.model_folder))) as stack:
+    with running(bench.serving) as stack:
         uvloop.run(_measure_all(bench, stack))
 
 
@@ -47,8 +47,9 @@ async def _measure_all(bench: Bench, stack: Stack) -> None:
             bench.report(what, len(times) * size / (time.perf_counter() - start), "a second")
             bench.report("  gateway's CPU", cpu["gateway"] / len(times) / size * 1e6, "µs each")
             await asyncio.sleep(2)
-            while (await (await web.get("/v1/stats")).json())["lag"]:  # noqa: ASYNC110
-                await asyncio.sleep(0.5)
+            async with asyncio.timeout(CATCH_UP_SECONDS):
+                while (await (await web.get("/v1/stats")).json())["lag"]:  # noqa: ASYNC110
+                    await asyncio.sleep(0.5)
 
         first_views, sessions = visits(bench, 1), itertools.count()
         for size in (1, 10, 100):

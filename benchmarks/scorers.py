@@ -6,14 +6,13 @@ from benchmarks.bench import Bench
 from benchmarks.push import WARM_UP_SECONDS, cpu_used, visits
 from benchmarks.visitors import Crowd
 from firstview.stack import WORKERS, running
-from schemas.settings import Settings
 
 VISITORS = 500
 LISTS_A_VISIT = 5_000
 
 
 def run(bench: Bench) -> None:
-    settings = Settings(port=0, model=str(bench.model_folder))
+    settings = bench.serving
     for label, workers in (("1 scorer", WORKERS), ("2 scorers", (*WORKERS, "scorer"))):
         with (
             running(settings, workers) as stack,
