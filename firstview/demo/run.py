@@ -1,6 +1,7 @@
 """Starts the demo's parts in order, and stops them all."""
 
 import asyncio
+import secrets
 import socket
 from dataclasses import asdict
 from pathlib import Path
@@ -58,7 +59,7 @@ def demo_settings(given: Settings, folder: Path, shop_port: int, gateway_port: i
     servers = {name: value for name, value in asdict(given).items() if name.startswith(("kafka", "redis"))}
     return Settings(
         **servers,
-        api_key=given.api_key,
+        api_key=given.api_key or secrets.token_hex(16),  # The console's address must fit on a line.
         model=str(folder / "model"),
         port=gateway_port,
         origins=(f"http://127.0.0.1:{shop_port}", f"http://localhost:{shop_port}"),

@@ -26,7 +26,7 @@ class Terminal:
 
     def __rich__(self) -> Group:
         """The footer that stays under the lists."""
-        tally = f"{self._count:,} lists pushed to generated visitors"
+        tally = f"{self._count:,} lists pushed"
         if latencies := self._latencies.copy():
             tally += f", lately in a median of {median(latencies):.1f} ms"
         return Group("", self.signposts(), Text(f"  {tally}. Ctrl-C stops everything.", "dim"))
@@ -53,7 +53,7 @@ class Terminal:
         )
         for item in offer.items[:3]:
             lines.append(f"\n{'':11}-> {self._title(item.sku):<27} ").append(item.reason.text, "dim")
-        self.console.print(lines, soft_wrap=True)
+        self.console.print(lines, soft_wrap=not self.console.is_terminal)
 
     def _title(self, sku: str) -> str:
         return (self.products[sku].title if sku in self.products else None) or sku

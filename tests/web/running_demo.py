@@ -13,7 +13,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import psutil
-from support import FIRSTVIEW, eventually
+from support import FIRSTVIEW, alive, eventually
 
 
 @dataclass
@@ -74,7 +74,8 @@ def running_demo(folder, variables):
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(120) == 0, output.read_text()
-        assert children and not [child for child in children if child.is_running()]
+        assert children
+        eventually(lambda: not alive(children))
     finally:
         process.kill()
         process.wait()

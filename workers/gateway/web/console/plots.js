@@ -14,7 +14,17 @@ const PLOTS = [
   { title: "Fallback share", unit: "% of lists", least: 10, lines: { fallbacks: fallbackShare } },
 ];
 
-export const plots = (history) => PLOTS.map((each) => plot(each, history));
+export const plots = (history) => PLOTS.map((each) => plot(each, history.map(smoothed)));
+
+/** Workers report their counts on beats of their own, so one second can miss a report and the next get two. */
+function smoothed(moment, n, history) {
+  const recent = history.slice(Math.max(0, n + 1 - RECENT_MOMENTS), n + 1);
+  const rates = ["events", "lists", "fallbacks"].map((name) => [
+    name,
+    mean(recent.map((each) => each[name])),
+  ]);
+  return { ...moment, ...Object.fromEntries(rates) };
+}
 
 function plot({ title, unit, least, lines }, history) {
   const end = history.at(-1)?.time ?? Date.now();
