@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def models(
-    action: Annotated[str, typer.Argument(metavar="[list|rollback]", show_default=False)] = "list",
+    action: Annotated[str, typer.Argument(help="`list` or `rollback`.")] = "list",
     version: Annotated[
         str | None, typer.Argument(help="Its number or name.  [default: the one before the serving one]")
     ] = None,

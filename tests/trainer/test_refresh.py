@@ -198,6 +198,14 @@ def test_one_visitor_cannot_push_a_real_product_to_everyone(shop, model, stage):
     assert reach(model, shop, sku) < before + 0.15
 
 
+def test_one_cart_tops_no_list_in_a_shop_without_carts(shop):
+    model = Model()
+    model.apply(model.summarise(shop.events.filter(type="view")))
+    sku = max(model.popular(300)[-30:])
+    learn(model, campaign(["one"], model.popular(1), sku))
+    assert sku not in after(model, "UNKNOWN")[0]
+
+
 def test_one_session_teaches_a_listed_newcomer_in_an_established_shop(model):
     model.upsert([Product("TENT"), Product("PEGS")])
     learn(model, order("a", "TENT", "PEGS", source="browser"))

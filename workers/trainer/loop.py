@@ -93,8 +93,8 @@ class Trainer:
         erasures = len(self._context.erasures.log)
         await persist(self._archive_all)
         try:
-            lineage = self._lineage
-            if not (lineage and await self._do(lineage.is_current)):
+            lineage = self._lineage or await self._open()
+            if not await self._do(lineage.is_current):
                 lineage = await self._open()
             if untold := list(self._untold.values()):
                 self._untold = {}
