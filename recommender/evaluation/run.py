@@ -77,7 +77,7 @@ def evaluate(
     if refresh_ms:
         every = timedelta(milliseconds=refresh_ms)
         found.notes.append(
-            f"The model and the baselines were refreshed every {every}, from earlier events only."
+            f"Model, blend and popularity were refreshed every {every}, from earlier events only."
         )
     if settings.first_view_only:
         found.notes.append("Sessions get only their first-view list, so there is no `next` task.")
