@@ -39,7 +39,7 @@ def fill(candidates: Candidates, out: Array) -> None:
                 latest,
             )
             has_vector[:] = space.cluster[candidates.rows["product"]] > 0
-            session_has_vector[:] = wanted.any(axis=1)[candidates.rows["session"]]
+            session_has_vector[:] = np.count_nonzero(wanted, axis=1)[candidates.rows["session"]] > 0
             if name == "description" and any(visits.searches):
                 _by_vector(*rows, visits.query_vectors, space.vectors, space.cluster, out[2])
 

@@ -53,7 +53,8 @@ class Index(Part):
         return bool(self.stock.listed[self.products.ids.get(sku, 0)])
 
     def category(self, product: str) -> str:
-        return self.shelf.categories.names[self.shelf.facts["category"][self.products.ids.get(product, 0)]]
+        id = self.shelf.facts["category"][self.products.ids.get(product, 0)]
+        return self.shelf.categories.names[int(id)]
 
     def add_products(self, names: Iterable[str]) -> Array:
         ids = self.products.add_all(names)

@@ -29,9 +29,8 @@ class Overview:
     @cached_property
     def seen(self) -> Array:
         """Whether any session had each product."""
-        seen: Array = sum(
-            self._counts[:, COLUMN[name]] for name in ("views", "carts", "purchases")
-        ) > np.float32(0.5)
+        views, carts, purchases = (self._counts[:, COLUMN[name]] for name in ("views", "carts", "purchases"))
+        seen: Array = views + carts + purchases > 0.5
         return seen
 
     def best(self, count: str, limit: int) -> Array:

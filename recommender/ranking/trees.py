@@ -8,10 +8,12 @@ from typing import Any
 
 import lightgbm
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from recommender.kernels import Array, kernel
 from schemas.errors import InputError
+
+trailing_zeros: Any = numbers.trailing_zeros
 
 MAX_LEAVES = 32
 TILE = 64

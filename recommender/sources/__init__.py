@@ -9,4 +9,6 @@ from recommender.sources.search import Search
 from recommender.sources.text import Text
 from recommender.sources.vector import Vector
 
+__all__ = ["AnySource", "Arrivals", "Graph", "Neighbours", "Popular", "Recent", "Search", "Text", "Vector"]
+
 AnySource = Arrivals | Graph | Neighbours | Popular | Recent | Search | Text | Vector

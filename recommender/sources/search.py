@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recommender.kernels import Array
 from recommender.scored import Scored, nothing, pack_all
 from recommender.sources.source import Source
 from recommender.sources.spread import spread
@@ -17,7 +18,7 @@ class Search(Source, frozen=True, kw_only=True):
         if not any(visits.searches):
             return nothing(len(visits))
         shelf = visits.index.shelf
-        by_vector = visits.query_vectors.any(axis=1)
+        by_vector = np.count_nonzero(visits.query_vectors, axis=1)
         queries = [np.empty(0, np.int64)] * len(visits)
         for at, search in enumerate(visits.searches):
             if search and not by_vector[at]:
@@ -32,5 +33,5 @@ class Search(Source, frozen=True, kw_only=True):
         return _joined([items[offsets[at] : offsets[at + 1]] for at, (offsets, items) in enumerate(chosen)])
 
 
-def _joined(parts: list[np.ndarray]) -> Scored:
+def _joined(parts: list[Array]) -> Scored:
     return Scored(np.cumsum([0, *map(len, parts)]), np.concatenate(parts))

@@ -66,11 +66,11 @@ def _teaches(sizes: Array, gains: Array) -> Array:
 
 
 def _grow(model: Model, head: Head, examples: Examples, progress: Progress) -> str | None:
-    gains, gradients = _gains(examples, head.gains), _GRADIENTS.get(model.recipe.objective)
+    gains, is_ours = _gains(examples, head.gains), model.recipe.objective in _GRADIENTS
     parameters: dict[str, Any] = {
         **_ALWAYS,
         **(_RANDOMISED if head.randomised else {}),
-        "objective": "none" if gradients else model.recipe.objective,
+        "objective": "none" if is_ours else model.recipe.objective,
         "label_gain": list(range(31)),
         "num_leaves": head.leaves,
         "lambda_l2": head.l2,
@@ -88,7 +88,10 @@ def _grow(model: Model, head: Head, examples: Examples, progress: Progress) -> s
     if not any(map(data.construct().feature_num_bin, model.features.names)):
         return None
     booster = lightgbm.Booster(parameters, data)
-    objective = gradients and (lambda scores, _: gradients(scores, gains, examples.sizes))
+
+    def objective(scores: Array, _: lightgbm.Dataset) -> tuple[Array, Array]:
+        return _GRADIENTS[model.recipe.objective](scores, gains, examples.sizes)
+
     for _ in progress(range(head.trees), f"Growing the trees for '{head.name}'"):
-        booster.update(fobj=objective)
+        booster.update(fobj=objective if is_ours else None)
     return booster.model_to_string() if booster.feature_importance().any() else None
