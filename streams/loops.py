@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 
@@ -18,5 +19,6 @@ async def run_loops(*loops: Coroutine[Any, Any, None]) -> None:
             task.result()
     finally:
         while running := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(running, timeout=3)  # Long enough for a loop to clean up.
+            with suppress(asyncio.CancelledError):  # We are ending anyway, and must leave no loop behind.
+                await asyncio.wait(running, timeout=3)  # Long enough for a loop to clean up.
         await asyncio.gather(*tasks, return_exceptions=True)
