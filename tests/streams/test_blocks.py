@@ -139,3 +139,13 @@ def test_a_message_full_of_bad_events_makes_few_records():
     records = rejected(NAMES, "gateway", [Rejection(n, "null") for n in range(10_000)])
     assert len(records) == 101
     assert json.decode(records[-1].value)["reason"].startswith("9,900 more")
+
+
+@pytest.mark.parametrize("users", [("zoe", "bob"), ("bob", "zoe")])
+def test_a_session_that_two_users_share_is_ranked_with_the_history_of_neither(users):
+    states, blocks, named = {}, OpenBlocks(), []
+    for at, user in enumerate([*users, users[0], None]):
+        closed = blocks.add([Event("s", at, "view", "A", user)], True, at, 0, 0)
+        named += [request.session.user_id for request in merge(states, closed, 3600)]
+    assert named == [users[0], None, None, None]
+    assert (states["s"].session.user_id, set(states["s"].users)) == (None, set(users))
