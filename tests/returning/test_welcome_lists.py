@@ -109,6 +109,16 @@ async def test_a_login_brings_a_welcome_until_the_first_view(store, user):
         assert "welcome" not in [each["trigger"] for each in await store.greet(socket, session)]
 
 
+async def test_the_next_user_on_an_open_socket_gets_a_welcome_of_their_own(store, user):
+    async with store.http.ws_connect("/v1/ws") as socket:
+        for name, sku in ((user, "tea"), (user + "2", "cake")):
+            await store.call("PUT", f"/v1/users/{name}/pins", {"skus": [sku]})
+            session = await store.session(session_id=user, user_id=name)
+            (welcome,) = await store.greet(socket, session)
+            assert [item["sku"] for item in welcome["items"]] == [sku]
+            assert await store.greet(socket, session) == []
+
+
 async def test_nothing_is_sent_unless_a_product_passes_the_threshold_and_the_rules(store, user):
     assert await store.welcome(user) is None
     await store.send(past(user, *[["rare", "blocked", "sold out"]] * 2, *[["blocked", "sold out"]] * 12))

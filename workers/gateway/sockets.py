@@ -123,7 +123,9 @@ class Socket:
                 raise Refusal(403, "This token is for another session.")
             self._services.rate.admit(visitor.session_id)
         self._services.hub.join(self, visitor.session_id)
-        if _options(hello) != _options(self._hello):
+        # Welcome lists all have one revision, so another user's would pass for a repeat.
+        new_user = self._visitor and self._visitor.user_id != visitor.user_id
+        if _options(hello) != _options(self._hello) or (new_user and self._revision == WELCOME_REVISION):
             self._resend, self._listening_since = True, now_ms()
         self._visitor, self._hello = visitor, hello
         if hello.acks:
