@@ -57,9 +57,3 @@ class Lists:
         for session_id in session_ids:
             pipeline.hget(self.key(session_id), "list")
         return [decode_list(stored) if stored else None for stored in await pipeline.execute()]
-
-    async def erase(self, session_ids: Iterable[str]) -> None:
-        pipeline = self._redis.pipeline(transaction=False)
-        for session_id in session_ids:
-            pipeline.delete(self.key(session_id))
-        await pipeline.execute()
