@@ -51,7 +51,7 @@ class Batch:
         for session, ranking in enumerate(order.rankings(len(order.rows))):
             rows = order.rows[self.candidates.offsets[session] : self.candidates.offsets[session + 1]]
             ranks = self._ranks(session)
-            main = self._main_features(session, rows[:LIST_LENGTH]) if contributions else []
+            main = self._main_features(rows[:LIST_LENGTH]) if contributions else []
             ids = self.candidates.rows["product"][rows].tolist()
             candidates = [
                 Candidate(product, score, ranks.get(id, {}), main[at] if at < len(main) else {})
@@ -72,11 +72,10 @@ class Batch:
                 ranks.setdefault(id, {})[source.name] = rank
         return ranks
 
-    def _main_features(self, session: int, rows: Array) -> list[dict[str, float]]:
+    def _main_features(self, rows: Array) -> list[dict[str, float]]:
         if self._ranker is None or not len(rows):
             return []
-        first_view = self.candidates.visits.first_views[session]
         return [
             {self._features.names[at]: float(shares[at]) for at in np.argsort(-abs(shares))[:MAIN_FEATURES]}
-            for shares in self._ranker.contributions(self.features[:, rows], first_view)
+            for shares in self._ranker.contributions(self.features[:, rows])
         ]

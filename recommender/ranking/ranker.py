@@ -9,11 +9,13 @@ import numpy as np
 from recommender.kernels import Array, kernel
 from recommender.ranking.fusion import Candidates
 from recommender.ranking.trees import Trees
-from schemas.lists import NO_ANCHOR
+from recommender.scored import id_of, pack, sort_best
+from schemas.lists import LIST_LENGTH, NO_ANCHOR
 
 SEPARATOR = "\n=====\n"
-WISH_SHARE, FIRST_WISH_SHARE = 0.25, 0.65
-"""The first list may be the only one that a visitor sees, so it leans more towards what sells."""
+WISH_SHARE = 0.25
+FIRST_WISH_SHARE = 0.75
+"""The first list may be the only one that a visitor sees, so who gets into it leans towards what sells."""
 
 
 class Ranker:
@@ -28,30 +30,52 @@ class Ranker:
             return scores[0]
         return mix(candidates.offsets, candidates.rows, candidates.visits.first_views, *scores)
 
-    def contributions(self, features: Array, first_view: bool) -> Array:
+    def contributions(self, features: Array) -> Array:
         """For each candidate, what each feature added to the heads' scores, in the shares of their mix."""
-        share = FIRST_WISH_SHARE if first_view else WISH_SHARE
         parts = [head.contributions(features) for head in self.heads]
-        return (1 - share) * parts[0] + share * parts[-1]
+        return (1 - WISH_SHARE) * parts[0] + WISH_SHARE * parts[-1]
 
 
 @kernel
 def mix(offsets: Array, rows: Array, first_views: Array, next: Array, wish: Array) -> Array:
-    """The log of the mixed softmaxes. The session's own products and the others each sum to 1."""
-    scores, chances = np.empty(len(rows), np.float32), np.empty((len(rows), 2), np.float32)
+    """The log of the mixed chances."""
+    scores = np.empty(len(rows), np.float32)
     for session in range(len(first_views)):
-        totals = np.full((2, 2), 1e-30)
-        for at in range(offsets[session], offsets[session + 1]):
-            own = int(rows[at]["position"] != NO_ANCHOR)
-            chances[at, 0], chances[at, 1] = (
-                np.exp(min(next[at], np.float32(80))),
-                np.exp(min(wish[at], np.float32(80))),
-            )
-            totals[own, 0] += chances[at, 0]
-            totals[own, 1] += chances[at, 1]
-        share = FIRST_WISH_SHARE if first_views[session] else WISH_SHARE
-        for at in range(offsets[session], offsets[session + 1]):
-            own = int(rows[at]["position"] != NO_ANCHOR)
-            mixed = (1 - share) * chances[at, 0] / totals[own, 0] + share * chances[at, 1] / totals[own, 1]
-            scores[at] = np.log(np.float32(mixed + 1e-30))
+        start, end = offsets[session], offsets[session + 1]
+        new = start  # The session's own products come first, and compete only with each other.
+        while new < end and rows[new]["position"] != NO_ANCHOR:
+            new += 1
+        for first, last in ((start, new), (new, end)):
+            views, wishes = _softmax(next[first:last]), _softmax(wish[first:last])
+            for at in range(last - first):
+                chance = (1 - WISH_SHARE) * views[at] + WISH_SHARE * wishes[at]
+                scores[first + at] = np.log(np.float32(chance + 1e-30))
+        if first_views[session]:
+            _shortlist(scores[new:end], views, wishes, LIST_LENGTH - 1)
     return scores
+
+
+@kernel
+def _softmax(scores: Array) -> Array:
+    chances, total = np.empty(len(scores), np.float32), np.float32(1e-30)
+    for at, score in enumerate(scores):
+        chances[at] = np.exp(min(score, np.float32(80)))
+        total += chances[at]
+    chances /= total
+    return chances
+
+
+@kernel
+def _shortlist(scores: Array, views: Array, wishes: Array, places: int) -> None:
+    """Lower the scores of those who get no place, until they are below all who do."""
+    items = np.empty(len(scores), np.int64)
+    for at in range(len(scores)):
+        items[at] = pack((1 - FIRST_WISH_SHARE) * views[at] + FIRST_WISH_SHARE * wishes[at], at, 0)
+    sort_best(items, places)
+    worst_in, best_out = np.inf, -np.inf
+    for item in items[:places]:
+        worst_in = min(worst_in, scores[id_of(item)])
+    for item in items[places:]:
+        best_out = max(best_out, scores[id_of(item)])
+    for item in items[places:]:
+        scores[id_of(item)] -= max(best_out - worst_in + 1e-3, 0)

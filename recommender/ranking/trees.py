@@ -16,7 +16,7 @@ from schemas.errors import InputError
 trailing_zeros: Any = numbers.trailing_zeros
 
 MAX_LEAVES = 32
-TILE = 64
+TILE = 128
 SPLIT = np.dtype([("input", "<u4"), ("threshold", "<f4"), ("keeps", "<u4")])
 
 
@@ -86,25 +86,32 @@ def _predict(
     features: Array, inputs: Array, missing: Array, splits: Array, bounds: Array, leaves: Array
 ) -> Array:
     rows = features.shape[1]
-    scores = np.zeros(rows + TILE, np.float32)
-    tile, alive = np.zeros(len(inputs) * TILE, np.float32), np.empty(TILE, np.uint32)
+    scores, sums = np.empty(rows, np.float32), np.empty(TILE, np.float32)
+    tile, alive = _aligned(len(inputs) * TILE), _aligned(TILE).view(np.uint32)
     for start in range(0, rows, TILE):
         for input in range(len(inputs)):
-            values = features[inputs[input], start : start + TILE]
+            values, stand_in = features[inputs[input], start : start + TILE], missing[input]
             for row in range(len(values)):
-                tile[input * TILE + row] = missing[input] if np.isnan(values[row]) else values[row]
-        sums = scores[start : start + TILE]
+                tile[np.uint64(input * TILE + row)] = stand_in if np.isnan(values[row]) else values[row]
+        sums[:] = 0
         for tree in range(len(leaves)):
             for row in range(TILE):
                 alive[row] = 0xFFFFFFFF
             for at in range(bounds[tree], bounds[tree + 1]):
-                base, threshold, keeps = (
-                    splits[at]["input"] * np.uint64(TILE),
-                    splits[at]["threshold"],
-                    splits[at]["keeps"],
-                )
+                base = splits[at]["input"] * np.uint64(TILE)
+                threshold, keeps = splits[at]["threshold"], splits[at]["keeps"]
                 for row in range(TILE):
                     alive[row] &= keeps if tile[base + np.uint64(row)] > threshold else np.uint32(0xFFFFFFFF)
             for row in range(TILE):
                 sums[row] += leaves[tree, trailing_zeros(alive[row])]
-    return scores[:rows]
+        for row in range(min(TILE, rows - start)):
+            scores[start + row] = sums[row]
+    return scores
+
+
+@kernel
+def _aligned(size: int) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(size + 16, np.float32)
+    start = -np.int64(room.ctypes.data) % 64 // 4
+    return room[start : start + size]
