@@ -31,7 +31,7 @@ class Batch:
 
 
 def open_text(path: Path) -> TextIO:
-    """Bytes that are not UTF-8 become U+FFFD, so that they cost only their own rows."""
+    """Bytes that are not UTF-8 become U+FFFD, so that they cost at most their own rows."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     return opener(path, "rt", encoding="utf-8-sig", errors="replace")
 

@@ -1,6 +1,7 @@
 """A batch under our own column names, on its way from text to checked values."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -13,6 +14,8 @@ from schemas.layouts import Match, plain
 IDS = ("session_id", "sku", "user_id", "group_id", "source")
 LABELS = ("title", "category", "brand")
 TEXTS = ("query", "url", *LABELS)
+DISPENSABLE = (*TEXTS, "price", "quantity", "query_vector", "description_vector", "image_vector")
+"""A row is still true without these, so a bad one costs only itself."""
 NOTHING = ("", "\\N", "(not set)")
 """Besides an empty cell, what database dumps and GA4 write for no value. `NA` and `null` may be ids."""
 ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
@@ -39,22 +42,32 @@ class Rows:
 
     def skip(self, bad: pl.Expr | pl.Series, cause: str, shown: str | None = None) -> None:
         mask = self.frame.select(bad).to_series().fill_null(False)
-        if not mask.any():
-            return
+        if mask.any():
+            self.tally.skip(cause, int(mask.sum()), self._places(mask, shown))
+            self.frame = self.frame.filter(~mask)
+
+    def reject(self, bad: pl.Expr, cause: str, name: str) -> None:
+        """Drop a column's bad values, and their rows too if they cannot do without."""
+        if name not in DISPENSABLE:
+            self.skip(bad, cause, name)
+        elif (mask := self.frame.select(bad).to_series().fill_null(False)).any():
+            self.tally.ignore(cause, int(mask.sum()), self._places(mask, name))
+            self.frame = self.frame.with_columns(pl.when(~mask).then(name))
+
+    def _places(self, mask: pl.Series, shown: str | None) -> Iterator[str]:
         rows = self.frame.filter(mask).select(
             "line", value=pl.col(shown) if shown else pl.lit(None, pl.String)
         )
         different_first = rows.sort(~pl.col("value").is_first_distinct(), "line").head(EXAMPLES).sort("line")
-        self.tally.skip(cause, rows.height, (self.place(*row) for row in different_first.iter_rows()))
-        self.frame = self.frame.filter(~mask)
+        return (self.place(*row) for row in different_first.iter_rows())
 
     def require(self, name: str) -> None:
         self.skip(pl.col(name).is_null(), f"no {name}")
 
     def convert(self, name: str, values: pl.Expr | pl.Series, cause: str) -> None:
-        """Replace a column's text by its values, and skip the rows whose text gave none."""
+        """Replace a column's text by its values, and reject the text that gave none."""
         self.frame = self.frame.with_columns(value=values)
-        self.skip(pl.col(name).is_not_null() & pl.col("value").is_null(), cause, name)
+        self.reject(pl.col(name).is_not_null() & pl.col("value").is_null(), cause, name)
         self.frame = self.frame.drop(name).rename({"value": name})
 
     def _mapped(self) -> dict[str, pl.Series]:
@@ -91,9 +104,9 @@ class Rows:
     def _check_text(self, name: str) -> None:
         text, limit = pl.col(name), MAX_ID_LENGTH if name in IDS else MAX_TEXT_LENGTH
         if self.frame.select((text.str.len_bytes() > limit).any()).item():
-            self.skip(text.str.len_chars() > limit, f"{name} is longer than {limit:,} characters", name)
+            self.reject(text.str.len_chars() > limit, f"{name} is longer than {limit:,} characters", name)
         cause = f"{name} is not UTF-8; save the file as CSV UTF-8"
-        self.skip(text.str.contains("\ufffd", literal=True), cause, name)
+        self.reject(text.str.contains("\ufffd", literal=True), cause, name)
         if name in IDS and self.batch.separator:
             cause = f"a spreadsheet rounded {name}; export again with that column as text"
             self.skip(text.str.contains(ROUNDED_ID), cause, name)

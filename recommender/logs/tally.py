@@ -20,6 +20,8 @@ class Tally:
     merged: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     """How many rows each cause took."""
+    ignored: Counter[str] = field(default_factory=Counter)
+    """How many optional values each cause took. Their rows are kept."""
     examples: dict[str, list[str]] = field(default_factory=dict)
     """The first few places of each cause."""
     notes: list[str] = field(default_factory=list)
@@ -32,6 +34,13 @@ class Tally:
 
     def skip(self, cause: str, count: int, places: Iterable[str]) -> None:
         self.skipped[cause] += count
+        self._remember(cause, places)
+
+    def ignore(self, cause: str, count: int, places: Iterable[str]) -> None:
+        self.ignored[cause] += count
+        self._remember(cause, places)
+
+    def _remember(self, cause: str, places: Iterable[str]) -> None:
         examples = self.examples.setdefault(cause, [])
         examples += islice(places, EXAMPLES - len(examples))
 
@@ -44,9 +53,13 @@ class Tally:
             f"Read {self.read:,} {what} rows: kept {self.kept:,}, "
             f"merged {self.merged:,} duplicates, skipped {self.skipped.total():,}."
         )
-        for cause, count in self.skipped.most_common():
-            yield f"  Skipped {count:,}: {cause}"
-            yield from _some(self.examples[cause], count, "    ")
+        for heading, causes in (
+            ("Skipped {:,}", self.skipped),
+            ("Kept {:,} without the value", self.ignored),
+        ):
+            for cause, count in causes.most_common():
+                yield f"  {heading.format(count)}: {cause}"
+                yield from _some(self.examples[cause], count, "    ")
         yield from _some(self.notes[:NOTES], len(self.notes), "  ")
 
 

@@ -164,6 +164,29 @@ def test_a_file_that_cannot_be_used_says_why(read, content, name, message):
 
 
 @pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("price", "-1"),
+        ("price", "inf"),
+        ("quantity", "two"),
+        ("query_vector", '"[1, nan]"'),
+        ("query_vector", '"[1, 2"'),
+        ("url", "x" * 2049),
+        ("query", "caf\udce9"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_optional_value_is_named_and_its_event_is_kept(read, name, value):
+    text = f"session_id,timestamp,type,sku,{name}\ns,{T},view,A,\ns,{T + 1},purchase,B,{value}\n"
+    log = read(text.encode(errors="surrogateescape"))
+    assert [(event.sku, getattr(event, name)) for event in events(log)] == [("A", None), ("B", None)]
+    totals, cause, place = log.tally.lines("event")
+    assert "kept 2," in totals and "skipped 0" in totals
+    assert f"Kept 1 without the value: {name} is" in cause
+    assert "line 3" in place
+
+
+@pytest.mark.parametrize(
     ("row", "cause"),
     [
         (f",{T},view,B,,", "no session_id"),
@@ -177,15 +200,11 @@ def test_a_file_that_cannot_be_used_says_why(read, content, name, message):
         (f"s,{T},wish,B,,", "unknown action"),
         (f"s,{T},view,{'x' * 257},,", "longer than 256"),
         (f"s,{T},view,caf\udce9,,", "not UTF-8"),
-        (f"s,{T},view,B,-1,", "price is not"),
-        (f"s,{T},view,B,inf,", "price is not"),
-        (f's,{T},search,,,"[1, nan]"', "query_vector is not"),
-        (f's,{T},search,,,"[1, 2"', "query_vector is not"),
         (f"s,{T},view", "fewer cells"),
         (f"s,{T},view,B,1,2,3", "more cells"),
         (f's,{T},view,"B,,', "quote is not closed"),
     ],
-    ids=range(18),
+    ids=range(14),
 )
 def test_a_bad_row_is_named_and_its_neighbours_are_kept(read, row, cause):
     text = (
