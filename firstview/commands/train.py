@@ -25,10 +25,11 @@ def train(
     with progress_bars() as progress:
         log = logs.read(progress)
         model = training.train(log, progress=progress)
-        model.notes.append(add_classifier(model, log.events, settings.time_zone, progress))
+        if welcome := add_classifier(model, log.events, settings.time_zone, progress):
+            model.notes.append(welcome)
     model.save(out)
     for note in model.notes:
         print(note)
     print(f"Wrote model {model.name} to {out}")
-    if log.events["user_id"].count():
+    if welcome:
         print("Welcome lists need each user's history: `firstview replay --histories` sends those.")

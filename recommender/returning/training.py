@@ -40,25 +40,27 @@ _PARAMETERS = {
 
 
 def add_classifier(model: Model, events: pl.DataFrame, zone: str, progress: Progress = quiet) -> str:
-    """Put a classifier among the model's extras if the events support one, and say what happened."""
+    """Put a classifier among the model's extras if the events support one, and say what happened.
+
+    There is nothing to say if no user comes back after buying a product on two days.
+    """
     one_in = (
         1 + int(((events["type"] == "purchase") & events["user_id"].is_not_null()).sum()) // MAX_PURCHASES
     )
     examples = examples_of(marks_of(events.lazy(), one_in), model.product, zone, progress=progress)
+    if examples is None:
+        return ""
     classifier, note = fit(examples, zone)
     if classifier:
         model.extras[FILE] = classifier.to_bytes()
     return note
 
 
-def fit(examples: Examples | None, zone: str) -> tuple[Classifier | None, str]:
-    wanted = examples.wanted if examples else np.zeros(0, bool)
-    if examples is None or min(wanted.sum(), (~wanted).sum()) < MIN_OUTCOMES:
-        return None, (
-            f"Too few repeat purchases for a welcome classifier, so {_RULE} Users came back and bought a "
-            f"product of two earlier days {wanted.sum():,} times, and passed it over {(~wanted).sum():,} "
-            f"times; it takes {MIN_OUTCOMES} of each."
-        )
+def fit(examples: Examples, zone: str) -> tuple[Classifier | None, str]:
+    wanted = examples.wanted
+    for count, what in ((wanted.sum(), "repeat purchases"), ((~wanted).sum(), "visits without a repeat")):
+        if count < MIN_OUTCOMES:
+            return None, f"Too few {what} for a welcome classifier ({count} of {MIN_OUTCOMES}), so {_RULE}"
     # A row's record comes from other users, or its own outcome would show in it.
     records = np.empty((len(wanted), len(UNKNOWN)), np.float32)
     for fold in range(FOLDS):

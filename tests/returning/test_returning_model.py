@@ -123,10 +123,18 @@ def test_the_classifier_finds_the_hour_of_a_habit_and_names_no_user(planted, cla
     assert b"user3" not in classifier.to_bytes()
 
 
-@pytest.mark.parametrize("events", [[], [Event("s", MONDAY, "view", "A")], regulars(users=1)])
-def test_too_few_repeats_are_said_plainly(events):
+@pytest.mark.parametrize(
+    "events", [[], [Event("s", MONDAY, "view", "A")], [Event("s", MONDAY, "purchase", "A", "ann")]]
+)
+def test_a_log_without_regulars_gets_no_note(events):
+    assert add_classifier(Model.empty(), events_frame(events), "UTC") == ""
+
+
+def test_too_few_repeats_are_said_plainly():
     model = Model.empty()
-    assert add_classifier(model, events_frame(events), "UTC").startswith("Too few repeat purchases")
+    assert add_classifier(model, events_frame(regulars(users=1)), "UTC").startswith(
+        "Too few repeat purchases"
+    )
     assert FILE not in model.extras
 
 
