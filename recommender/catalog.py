@@ -1,8 +1,9 @@
 """The live catalog: which variant stands for each product right now."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from math import inf
 
+from schemas.errors import InputError
 from schemas.events import SEARCH
 from schemas.products import Product
 from schemas.sessions import Session
@@ -56,6 +57,19 @@ class Catalog:
         """The product that a SKU belongs to. Any other name stands for itself."""
         entry = self.entries.get(name)
         return (entry and entry.group_id) or name
+
+    def check_groups(self, groups: Mapping[str, str | None]) -> None:
+        """SKUs and groups share one set of names: refuse these SKUs' groups if a name would mean two."""
+        for sku, group in groups.items():
+            if not group or group == sku:
+                continue
+            is_taken = (groups.get(group, self.product(group)) or group) != group
+            if is_taken or any(variant not in groups for variant in self._variants.get(sku, ())):
+                name = group if is_taken else sku
+                raise InputError(
+                    f"{name!r} is both a group_id and a SKU of another group. "
+                    f"Give the groups ids that differ from the SKUs, such as {f'g-{name}'!r}."
+                )
 
     def names(self, product: str) -> list[str]:
         """All that a shop may call the product: its own id, and its variants' SKUs."""

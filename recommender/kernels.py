@@ -15,7 +15,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices a change in a kernel's own file only, not in the kernels and constants that it takes from
 # other files. So each state of the engine's source has a cache of its own.
-_ENGINE = ("scored.py", "visits.py", "index/*.py", "sources/*.py", "ranking/*.py", "../schemas/lists.py")
+_ENGINE = (
+    "scored.py",
+    "visits.py",
+    "index/*.py",
+    "sources/*.py",
+    "ranking/*.py",
+    "features/*.py",
+    "../schemas/lists.py",
+)
 _FILES = [path for pattern in _ENGINE for path in sorted(Path(__file__).parent.glob(pattern))]
 _STATE = xxh3_64_hexdigest(b"".join(map(Path.read_bytes, _FILES)))
 _config: Any = config

@@ -144,10 +144,8 @@ class Model:
         """Every SKU of the catalog and the log, most popular first."""
         index = self.index
         views = index.popularity.counts[:, COLUMN["views"]]
-        logged = [
-            Product(index.products.names[id])
-            for id in np.flatnonzero(index.overview.seen & ~index.stock.listed)
-        ]
+        unlisted = index.overview.names[np.flatnonzero(index.overview.seen & ~index.stock.listed)]
+        logged = [Product(name) for name in unlisted if name not in self.catalog]
         products, ids, by_id = [*self.catalog.values(), *logged], index.products.ids, views.tolist()
         return sorted(products, key=lambda product: (-by_id[ids[product.sku]], product.sku))
 

@@ -62,8 +62,9 @@ def _merge(session: Session, event: Event) -> bool:
     changed = False
     if session.first_event is None or time < session.first_event:
         session.first_event, changed = time, True
-    if event.user_id:
-        session.user_id = max(event.user_id, session.user_id or "")
+    if event.user_id and event.user_id != session.user_id:
+        # Of two users either may be at the screen, and must not see what the other bought.
+        session.user_id = event.user_id if session.user_id is None else ""
     if kind == SEARCH:
         search = (time, event.query_vector or (), event.query or "")
         if session.search is None or search > session.search:

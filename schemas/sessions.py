@@ -22,6 +22,7 @@ class Session(Struct, array_like=True, gc=False):
     first_view: int | None = None
     first_purchase: int | None = None
     user_id: str | None = None
+    """Empty once the session has named two."""
 
     @property
     def timestamp(self) -> int:

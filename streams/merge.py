@@ -30,9 +30,6 @@ def merge(states: dict[str, State], closed: Iterable[Blocks], session_seconds: i
             if event.user_id and len(state.users) < MAX_USERS:
                 state.users.setdefault(event.user_id, arrived)
         caused = advance(state.session, blocks.events)
-        if len(state.users) > 1:  # Either may be at the screen, and must not see what the other bought.
-            for session in (state.session, *(request.session for request in caused)):
-                session.user_id = None
         for revision, request in enumerate(caused, blocks.revision - len(caused) + 1):
             request.revision, request.arrived = revision, arrived
         requests += caused

@@ -27,6 +27,7 @@ def catalog(
 
     from firstview.progress import progress_bars
     from recommender.logs import CATALOG, Dialect
+    from recommender.logs.read import check_groups
     from recommender.logs.reader import Reader
     from schemas.layouts import Names
     from schemas.products import decode_changes
@@ -42,6 +43,7 @@ def catalog(
         names, sent = await open_topics(settings), 0
         with progress_bars() as progress:
             list(reader.events((), file, progress))
+            check_groups(reader.catalog())
             slices = list(reader.product_rows().cast(CATALOG).iter_slices(ROWS))
             async with open_producer(settings) as producer:
                 for rows in progress(slices, "Sending"):

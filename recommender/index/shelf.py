@@ -26,6 +26,7 @@ class Shelf(Part):
         """For each category, the categories from the top down to it."""
         self.brands = Vocabulary()
         self.deciles = np.zeros(0, np.float32)
+        self.priced = np.zeros(1, np.int64)
         self.words = Words()
         self.arrivals = Table(PRODUCTS_PER_WORD, half_life=2.0)
         """From a word to the products with it that came after training."""
@@ -40,17 +41,22 @@ class Shelf(Part):
         category_of = cache(self._category)
         self.facts["category"][ids] = [category_of(product.category or "") for product in products]
         self.facts["brand"][ids] = [self.brands.add(p.brand.casefold()) if p.brand else 0 for p in products]
-        prices = np.log1p(np.array([product.price for product in products], np.float32))
-        priced = ~np.isnan(prices)
-        if not len(self.deciles) and priced.sum() > 1:
-            self.deciles = np.quantile(prices[priced], np.arange(1, 10) / 10).astype(np.float32)
-        self.facts["log_price"][ids] = np.nan_to_num(prices)
-        self.facts["decile"][ids] = (np.searchsorted(self.deciles, prices) + 1) * priced
+        self._price(ids, np.log1p(np.array([product.price for product in products], np.float32)))
         words = self.words.put(ids, products)
         words = words[np.isin(words["row"], arrived)]
         self.arrivals.add(edges_of(words["column"], words["row"], words["weight"]), day)
         self.spaces["description"].put(ids, [product.description_vector for product in products])
         self.spaces["image"].put(ids, [product.image_vector for product in products])
+
+    def _price(self, ids: Array, prices: Array) -> None:
+        """The deciles are set anew whenever the priced products have doubled."""
+        log_prices, deciles = self.facts["log_price"], self.facts["decile"]
+        log_prices[ids], deciles[ids] = np.nan_to_num(prices), ~np.isnan(prices)
+        if np.count_nonzero(deciles) > 2 * self.priced[0]:
+            ids = np.flatnonzero(deciles)
+            self.priced[0] = len(ids)
+            self.deciles = np.quantile(log_prices[ids], np.arange(1, 10) / 10).astype(np.float32)
+        deciles[ids] = (np.searchsorted(self.deciles, log_prices[ids]) + 1) * (deciles[ids] > 0)
 
     def _category(self, path: str) -> int:
         levels = [level for level in map(str.strip, path.split("/")) if level]

@@ -9,7 +9,7 @@ from recommender.index.parts import Part, grown
 from recommender.index.table import Table, edges_of
 from recommender.kernels import Array
 
-MAX_CLUSTER = 4096
+MAX_CLUSTER = 20_000
 
 
 class Space(Part):
@@ -37,14 +37,17 @@ class Space(Part):
             if not lengths:
                 return
             self.vectors = np.zeros((len(self.vectors), lengths.most_common(1)[0][0]), np.float32)
-        self.vectors[ids] = units = self.units(vectors)
-        had, has = ids[self.cluster[ids] > 0], units.any(axis=1)
-        if not self:
-            self.centres = _centres(units[has])
+        self.vectors[ids] = self.units(vectors)
+        had = ids[self.cluster[ids] > 0]
         self.members.add(edges_of(self.cluster[had] - 1, had, -1.0, -1))
         self.cluster[ids] = 0
-        self.cluster[ids[has]] = _nearest(units[has], self.centres) + 1
-        self.members.add(edges_of(self.cluster[ids[has]] - 1, ids[has], 1.0))
+        ids = ids[self.vectors[ids].any(axis=1)]
+        if np.count_nonzero(self.cluster) + len(ids) > len(self.centres) ** 2:  # The clusters are outgrown.
+            ids = np.flatnonzero(self.vectors.any(axis=1))
+            self.centres, self.members = _centres(self.vectors[ids]), Table(MAX_CLUSTER)
+        if len(ids):
+            self.cluster[ids] = _nearest(self.vectors[ids], self.centres) + 1
+            self.members.add(edges_of(self.cluster[ids] - 1, ids, 1.0))
 
     def units(self, vectors: Sequence[Sequence[float] | None]) -> Array:
         units = np.zeros((len(vectors), self.vectors.shape[1]), np.float32)

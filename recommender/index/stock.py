@@ -31,4 +31,6 @@ class Stock(Part):
             groups = np.union1d(ids[grouped], self.offers[variants])
             self.offers[variants] = ids[grouped] * [products[at].available for at in grouped]
             groups = groups[groups > 0]
-            self.sold_out[groups] = ~np.isin(groups, self.offers)
+            self.sold_out[groups] = True
+            ids = np.union1d(ids, groups)
+        self.sold_out[ids] &= ~np.isin(ids, self.offers)

@@ -98,11 +98,18 @@ def trail_of(events: pl.DataFrame, counted: pl.DataFrame, product_of: Callable[[
         opens_block.cumsum(dtype=np.int32),
         product,
         url_numbers,
-        np.maximum.reduceat(user, frame["opens"].arg_true().to_numpy()),
+        _only(user, frame["opens"].arg_true().to_numpy()),
         session_hashes(first["session_id"]),
         first["timestamp"].to_numpy(),
         first["sign"].to_numpy().astype(np.int32),
     )
+
+
+def _only(numbers: Array, starts: Array) -> Array:
+    """Each session's one number that is not -1; or -1 if it has none, or two."""
+    highest = np.maximum.reduceat(numbers, starts)
+    lowest = np.minimum.reduceat(np.where(numbers < 0, len(numbers), numbers), starts)
+    return np.where(highest == lowest, highest, -1)
 
 
 def _number(column: pl.Series, name_of: Callable[[str], str]) -> tuple[list[str], Array]:

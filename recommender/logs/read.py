@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from recommender.catalog import Catalog
 from recommender.logs.columns import EVENTS
 from recommender.logs.facts import with_facts
 from recommender.logs.log import Log
@@ -12,7 +13,6 @@ from recommender.logs.order import in_order
 from recommender.logs.reader import Dialect, Reader
 from recommender.logs.visits import with_sessions
 from recommender.progress import Progress, quiet
-from schemas.errors import InputError
 
 SAMPLE_ROWS = 100_000
 
@@ -30,7 +30,7 @@ def read_log(
     del batches
     listed = reader.catalog()
     products = with_facts(listed, rows) if "sku" in rows else listed
-    _check_groups(products)
+    check_groups(products)
     rows = with_sessions(rows)
     events = in_order(rows)
     reader.tally.merged = rows.height - events.height
@@ -38,16 +38,8 @@ def read_log(
     return Log(events, products, reader.tally, reader.catalog_tally)
 
 
-def _check_groups(products: pl.DataFrame) -> None:
-    """SKUs and groups share one set of names, so a name with two meanings would merge unrelated products."""
-    sku, group = pl.col("sku"), pl.col("group_id")
-    clashes = products.select(sku, group).filter(sku != group, sku.is_in(group.drop_nulls().implode()))
-    if clashes.height:
-        name, own_group = clashes.row(0)
-        raise InputError(
-            f"{name!r} is both a group_id and a SKU of another group, {own_group!r}. "
-            f"Give the groups ids that differ from the SKUs, such as {f'g-{name}'!r}."
-        )
+def check_groups(products: pl.DataFrame) -> None:
+    Catalog().check_groups(dict(products.select("sku", "group_id").drop_nulls().iter_rows()))
 
 
 def _doubts(events: pl.DataFrame, catalog: pl.DataFrame) -> list[str]:

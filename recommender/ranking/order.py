@@ -85,17 +85,18 @@ def _order(
                 if anchor_of(item) != NO_ANCHOR:
                     _move(best, id_of(item), own if own < lead else len(best) - 1, own >= lead)
                     own += 1
-        last = min(LIST_LENGTH, len(best)) - 1
+        found = np.minimum(sources[:, 0], bounds[:, session + 1] - bounds[:, session])
+        place = min(LIST_LENGTH, len(best)) - found.sum()
         for source in range(len(sources)):
-            first = bounds[source, session]
-            for rank in range(min(sources[source, 0], bounds[source, session + 1] - first) - 1, -1, -1):
-                item = proposals[first + rank]
+            # What was searched for just now leads the list; other reserved places are at its end.
+            leads = searched[session] and sources[source, 2]
+            for rank in range(found[source]):
+                item = proposals[bounds[source, session] + rank]
                 if slots[id_of(item)]:
-                    # What was searched for just now leads the list; other reserved places are at its end.
-                    _move(best, id_of(item), 0 if searched[session] and sources[source, 2] else last, False)
-                    last -= 1
+                    _move(best, id_of(item), rank if leads else max(place, 0), False)
                     row = rows[slots[id_of(item)] - 1]
                     row["source"], row["anchor"] = source, anchor_of(item)
+                place += 1
         floor = np.inf
         for at in range(start, end):
             item = order[at]

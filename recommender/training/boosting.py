@@ -38,7 +38,7 @@ def boost(model: Model, examples: Sequence[Examples], progress: Progress) -> Ran
         if sum(map(np.count_nonzero, taught)) < (MIN_GROUPS if texts else 1):
             break
         kept = [each.of_groups(groups) for each, groups in zip(examples, taught, strict=True)]
-        if not (text := _grow(model, head, Examples.joined(kept), progress)):
+        if not (text := _grow(model, head, [each for each in kept if len(each.sizes)], progress)):
             break
         texts.append(text)
     return Ranker(SEPARATOR.join(texts)) if texts else None
@@ -65,8 +65,10 @@ def _teaches(sizes: Array, gains: Array) -> Array:
     return differs
 
 
-def _grow(model: Model, head: Head, examples: Examples, progress: Progress) -> str | None:
-    gains, is_ours = _gains(examples, head.gains), model.recipe.objective in _GRADIENTS
+def _grow(model: Model, head: Head, examples: Sequence[Examples], progress: Progress) -> str | None:
+    gains = np.concatenate([_gains(each, head.gains) for each in examples])
+    sizes = np.concatenate([each.sizes for each in examples])
+    is_ours = model.recipe.objective in _GRADIENTS
     parameters: dict[str, Any] = {
         **_ALWAYS,
         **(_RANDOMISED if head.randomised else {}),
@@ -77,11 +79,11 @@ def _grow(model: Model, head: Head, examples: Examples, progress: Progress) -> s
         "learning_rate": head.rate,
     }
     data = lightgbm.Dataset(
-        examples.features,
+        [each.features for each in examples],
         np.ceil(10 * gains).clip(0, 30),
-        group=examples.sizes,
+        group=sizes,
         # A sampled example stands for those left out. Without this, deep candidates would seem too good.
-        init_score=np.log(examples.stands_for),
+        init_score=np.log(np.concatenate([each.stands_for for each in examples])),
         feature_name=model.features.names,
         params=parameters,
     )
@@ -90,7 +92,7 @@ def _grow(model: Model, head: Head, examples: Examples, progress: Progress) -> s
     booster = lightgbm.Booster(parameters, data)
 
     def objective(scores: Array, _: lightgbm.Dataset) -> tuple[Array, Array]:
-        return _GRADIENTS[model.recipe.objective](scores, gains, examples.sizes)
+        return _GRADIENTS[model.recipe.objective](scores, gains, sizes)
 
     for _ in progress(range(head.trees), f"Growing the trees for '{head.name}'"):
         booster.update(fobj=objective if is_ours else None)

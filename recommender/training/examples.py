@@ -25,10 +25,6 @@ class Examples(NamedTuple):
     sizes: Array
     """How many examples each group has. A ranker compares examples within a group."""
 
-    @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
     def of_groups(self, chosen: Array) -> "Examples":
         if chosen.all():
             return self
@@ -88,5 +84,8 @@ def _examples(model: Model, lessons: Sequence[Lesson], random: np.random.Generat
         stands_for[is_deep & (labels == 0)] = max((model.recipe.candidates - HARD_ROWS) / OTHER_ROWS, 1)
     kept = random.random(len(rows)) * stands_for < 1
     kept &= np.isin(groups, groups[labels > 0])
+    kept &= np.isin(
+        groups, groups[kept][1:][np.diff(groups[kept]) == 0]
+    )  # One example alone teaches nothing.
     sizes = np.unique(groups[kept], return_counts=True)[1]
     return Examples(batch.features.T[kept], labels[kept], stands_for[kept], sizes)

@@ -99,6 +99,14 @@ def test_a_user_is_remembered_until_forgotten(tmp_path):
     assert user_key("someone-42").encode() not in saved()
 
 
+def test_a_session_with_two_users_belongs_to_neither():
+    events = [structs.replace(e, user_id=user) for e, user in zip(visit("A", "B", "C"), "uvu", strict=True)]
+    model = Model()
+    model.apply(model.summarise(events_frame(events)))
+    assert not model.index.graphs["user_views"]
+    assert not state(events).user_id
+
+
 def test_years_without_events_age_a_model_by_a_day():
     model = taught(["A", "B"])
     model.apply(model.summarise(events_frame(visit("C", "D", start=START + 2000 * DAY_MS))))

@@ -88,6 +88,32 @@ def test_a_new_product_with_only_a_title_gets_a_place(model_folder):
     assert "new" in model.rank([state(visit(viewed.sku))])[0].products[:20]
 
 
+def test_an_earlier_searchs_best_matches_end_the_list():
+    zebras = [Product(f"z{n}", title="Zebra") for n in range(3)]
+    model = taught(*[["A", f"p{n}"] for n in range(60)] * 3, catalog=zebras)
+    assert model.rank([state(visit("search zebra", "A"))])[0].products[17:20] == ["z0", "z1", "z2"]
+
+
+def test_a_catalog_may_begin_with_two_products():
+    vectors = np.random.default_rng(0).normal(size=(3000, 4)).tolist()
+    products = [Product(str(n), price=n, image_vector=tuple(vector)) for n, vector in enumerate(vectors)]
+    model = taught(catalog=products[:2])
+    model.upsert(products[2:])
+    shelf = model.index.shelf
+    assert np.bincount(shelf.facts["decile"])[1:].tolist() == [300] * 10
+    assert shelf.spaces["image"].members.heads["size"].sum() == 3000
+    assert shelf.spaces["image"].members.heads["size"].max() < 300
+
+
+def test_a_logged_sku_that_joins_a_group_is_saved_as_its_variant(tmp_path):
+    model, variant = taught(["X", "A"]), Product("A", "G", available=False)
+    model.upsert([variant, Product("B", "G")])
+    model.upsert([Product("G", available=False)])
+    model.save(tmp_path / "model")
+    assert Model.load(tmp_path / "model").catalog["A"] == variant
+    assert "G" in model.rank([state(visit("X"))])[0].products
+
+
 def test_a_group_is_out_once_every_variant_is():
     model = taught(["B", "A-S"], catalog=[Product("A-S", "A"), Product("A-M", "A")])
     listed = []

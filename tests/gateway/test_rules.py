@@ -172,3 +172,11 @@ def test_a_list_breaks_no_rule_and_is_short_only_if_nothing_more_fits(changes, r
             group(e.sku) for e in entries.values() if e.available
         }
         assert not any(allowed([*shown, offer]) for offer in offers)
+
+
+@pytest.mark.parametrize("groups", [{"C": "A"}, {"G": "H"}, {"X": "Y", "Y": "Z"}])
+def test_no_name_may_be_a_group_and_a_sku_of_another(groups):
+    catalog = Catalog([Product("A", "G"), Product("B", "G")])
+    catalog.check_groups({"C": "G", "G": "G", "A": None})
+    with pytest.raises(InputError, match="both a group_id and a SKU"):
+        catalog.check_groups(groups)

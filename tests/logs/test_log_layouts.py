@@ -31,7 +31,7 @@ def steps(log):
 
 def test_a_group_id_that_is_a_sku_of_another_group_is_refused(read):
     assert read({"catalog.csv": "sku,group_id\n1,1\n2,1\n3,\n4,3\n"}).catalog.height == 4
-    with pytest.raises(InputError, match="'2' is both a group_id and a SKU of another group, '1'"):
+    with pytest.raises(InputError, match="'2' is both a group_id and a SKU of another group"):
         read({"catalog.csv": "sku,group_id\n1,1\n2,1\n3,2\n4,2\n"})
 
 

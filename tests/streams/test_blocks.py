@@ -147,5 +147,5 @@ def test_a_session_that_two_users_share_is_ranked_with_the_history_of_neither(us
     for at, user in enumerate([*users, users[0], None]):
         closed = blocks.add([Event("s", at, "view", "A", user)], True, at, 0, 0)
         named += [request.session.user_id for request in merge(states, closed, 3600)]
-    assert named == [users[0], None, None, None]
-    assert (states["s"].session.user_id, set(states["s"].users)) == (None, set(users))
+    assert named == [users[0], "", "", ""]
+    assert (states["s"].session.user_id, set(states["s"].users)) == ("", set(users))

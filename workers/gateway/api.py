@@ -3,10 +3,12 @@
 import asyncio
 
 from aiohttp import web
+from msgspec import UNSET
 
 from schemas.api import Receipt, SessionRequest, SessionToken
 from schemas.codec import MAX_MESSAGE_BYTES
 from schemas.delivery import ListOptions
+from schemas.errors import InputError
 from schemas.events import Event
 from schemas.histories import Pins
 from schemas.lists import Recommendations
@@ -69,6 +71,11 @@ async def upsert_products(call: Call) -> Receipt:
     changes, rejections = decode_changes(await call.body(MAX_PRODUCTS_BYTES))
     if rejections and not changes:
         raise Refusal.of(rejections)
+    try:
+        groups = {change.sku: change.group_id for change in changes if change.group_id is not UNSET}
+        call.services.live.catalog.check_groups(groups)
+    except InputError as error:
+        raise Refusal(400, str(error)) from error
     await send_changes(call.services.producer, call.services.names, changes)
     return Receipt(len(changes), rejections)
 

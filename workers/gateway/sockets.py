@@ -60,7 +60,7 @@ class Socket:
             hub.remove(self, self._visitor.session_id if self._visitor else None)
             if transport and transport.get_write_buffer_size():
                 transport.abort()  # Closing would wait for ever for the client to read.
-        return self._ws
+        return self._ws if self._ws.prepared else web.Response(status=400)  # The client left first.
 
     async def close(self, code: int, refusal: Refusal | None = None) -> None:
         with suppress(OSError):
