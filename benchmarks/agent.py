@@ -60,7 +60,10 @@ async def _fill(settings: Settings, events: list[Event], packed: bool) -> None:
     async with open_producer(settings) as producer:
         for some in (events[at : at + step] for at in range(0, len(events), step)):
             singles = (
-                Record(topic, None, event.session_id.encode(), msgpack.encode(event)) for event in some
+                Record(
+                    topic, names.partition(event.session_id), event.session_id.encode(), msgpack.encode(event)
+                )
+                for event in some
             )
             await send(producer, pack(names, some, whole=True) if packed else singles)
 

@@ -23,7 +23,7 @@ class Record(Struct, gc=False):
     """A record to be sent."""
 
     topic: str
-    partition: int | None
+    partition: int
     key: bytes | None
     value: bytes | None
 

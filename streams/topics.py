@@ -107,10 +107,9 @@ async def _check(admin: AIOKafkaAdminClient, settings: Settings, names: Names, f
             raise InputError(f"The input topic {name} does not exist, or we may not read it. {_SEE_COMMAND}")
         if name in {topic.name for topic in needed_topics(settings, names)}:
             raise InputError(f"The topic {name} is one of our own, so it cannot be among input_topics.")
-    if found[names.topic("requests")] != names.partitions:
-        raise InputError(
-            f"{names.topic('requests')} must have as many partitions as {names.topic('events')}."
-        )
+    for name in map(names.topic, ("requests", "recommendations")):
+        if found[name] != names.partitions:
+            raise InputError(f"{name} must have as many partitions as {names.topic('events')}.")
     stamped = [
         ConfigResource(ConfigResourceType.TOPIC, names.topic(name), dict.fromkeys(_ARRIVAL))
         for name in STAMPED

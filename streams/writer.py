@@ -1,9 +1,11 @@
 """Sends events and rejections to Kafka."""
 
 import asyncio
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from msgspec import json
@@ -20,17 +22,34 @@ MAX_REJECTIONS = 100
 
 
 async def send(producer: AIOKafkaProducer, records: Iterable[Record]) -> list[int]:
-    """The records' timestamps, once Kafka has them all. Otherwise raises one of `OUTAGES` within seconds."""
-    acks = []
+    """Return once Kafka has them all, or raise one of `OUTAGES` within seconds. It is safe to send again.
+
+    A partition has one batch under way at a time. In an outage aiokafka gives up on batches one by one, so
+    a later one could otherwise be stored without the one before it. Returns the broker's timestamps, if it
+    stamps records, partition by partition.
+    """
+    lanes: defaultdict[tuple[str, int], deque[Record]] = defaultdict(deque)
     for record in records:
-        acks.append(await producer.send(record.topic, record.value, record.key, record.partition))
-        acks[-1].add_done_callback(_heard)
-    for ack in acks:
-        if not ack.done():
-            # Each has its own time, or a large batch on a slow link would never get through.
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                await ack
-    return [ack.result().timestamp for ack in acks]
+        lanes[record.topic, record.partition].append(record)
+    timestamps: list[int] = []
+    while any(lanes.values()):
+        # Each round has its own time, or a large send on a slow link would never get through.
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            sent = [await _send_batch(producer, lane) for lane in lanes.values() if lane]
+            for ack, count in sent:
+                timestamps += [(await ack).timestamp] * count
+    return timestamps
+
+
+async def _send_batch(producer: AIOKafkaProducer, lane: deque[Record]) -> tuple[asyncio.Future[Any], int]:
+    """Take as many records as fit. Returns the acknowledgement to come, and their number."""
+    batch, first = producer.create_batch(), lane[0]
+    while lane and batch.append(timestamp=None, key=lane[0].key, value=lane[0].value):
+        lane.popleft()
+    batch.close()
+    ack = await producer.send_batch(batch, first.topic, partition=first.partition)
+    ack.add_done_callback(_heard)
+    return ack, batch.record_count()
 
 
 def _heard(ack: asyncio.Future[object]) -> None:

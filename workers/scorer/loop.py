@@ -101,7 +101,8 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _record(self, ranked: RankedList) -> Record:
         shown = present(ranked, self._models.catalog, self._rules(ranked.arm))
-        return Record(self._topic, None, ranked.session_id.encode(), _encode(shown))
+        partition = self._context.names.partition(ranked.session_id)
+        return Record(self._topic, partition, ranked.session_id.encode(), _encode(shown))
 
     async def _check(self) -> None:
         positions = self._positions
