@@ -1,5 +1,10 @@
-"""A list and its trees, against `Booster.predict` alone on 300 rows and 200 trees."""
+"""A list and its trees, against `Booster.predict` alone on 300 rows and 200 trees.
 
+lleaves cannot be installed beside Numba. To compare, set LLEAVES_PYTHON to an interpreter that has it.
+"""
+
+import os
+import subprocess
 from functools import cache
 
 import lightgbm
@@ -15,6 +20,14 @@ from schemas.sessions import Session
 
 ROWS, FEATURES, TREES = 300, 93, 200
 
+_LLEAVES = """
+import time, timeit, lleaves, numpy
+model, lists = lleaves.Model("trees.txt"), numpy.load("lists.npy").astype(float)
+model.compile()
+work = lambda: [model.predict(each, n_jobs=1) for each in lists]
+print(min(timeit.repeat(work, timer=time.process_time, repeat=3, number=1)) / len(lists))
+"""
+
 
 def run(bench: Bench) -> None:
     booster, lists = reference()
@@ -24,6 +37,11 @@ def run(bench: Bench) -> None:
     bench.report(f"Booster.predict on {ROWS} rows and {TREES} trees", predict * 1e6, "CPU µs")
     bench.report("Our tree kernel on the same", ours * 1e6, "CPU µs")
     bench.report("  times as fast (target: 12)", predict / ours, "x")
+    if python := os.environ.get("LLEAVES_PYTHON"):
+        booster.save_model(bench.work / "trees.txt")
+        np.save(bench.work / "lists.npy", lists)
+        theirs = float(subprocess.check_output([python, "-c", _LLEAVES], cwd=bench.work))
+        bench.report("  times as fast as lleaves (target: 3)", theirs / ours, "x")
 
     model = Model.load(bench.model_folder)
     model.warm()

@@ -6,15 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import lightgbm
 import msgspec
-import numpy as np
 
 from benchmarks.bench import Bench, cpu_seconds
+from benchmarks.engine import ROWS, TREES, predict_seconds
 from recommender.evaluation.page import page
 from recommender.evaluation.report import Report
-
-ROWS, FEATURES, TREES = 300, 93, 200
 
 
 def run(bench: Bench) -> None:
@@ -39,19 +36,6 @@ def run(bench: Bench) -> None:
                 f"{2000 + 4 * n}{day[4:]}": hit for n in range(10) for day, hit in days.items()
             }
     bench.report("The HTML report, for ten times the days", cpu_seconds(lambda: page(report)) * 1e3, "CPU ms")
-
-
-def predict_seconds() -> float:
-    """For one list, on one thread, with the published ranker's settings and generated features."""
-    random = np.random.default_rng(0)
-    rows = random.random((ROWS * 100, FEATURES), np.float32)
-    labels = rows @ random.normal(size=FEATURES) + random.normal(size=len(rows))
-    settings = {"num_leaves": 31, "max_depth": 8, "min_data_in_leaf": 100, "learning_rate": 0.05}
-    booster = lightgbm.train(
-        settings | {"num_threads": 1, "verbose": -1}, lightgbm.Dataset(rows, labels), TREES
-    )
-    lists = np.split(rows, 100)
-    return cpu_seconds(lambda: [booster.predict(each, num_threads=1) for each in lists]) / len(lists)
 
 
 def _child(command: list[str | Path]) -> tuple[float, bytes]:

@@ -91,7 +91,8 @@ class Model:
         return summarise(self.index, events, events.clear() if counted is None else counted)
 
     def apply(self, delta: Delta) -> None:
-        self.index.apply(delta)
+        for _ in self.index.applying(delta):
+            pass
 
     def forget(self, user_ids: Iterable[str]) -> None:
         self.index.forget(user_ids)

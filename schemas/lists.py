@@ -26,6 +26,7 @@ Cause = Literal[
     "seen_before",
 ]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
+"""Stored lists hold positions in this, so a new cause goes at the end."""
 NO_ANCHOR = 255
 
 

@@ -1,6 +1,6 @@
 """All that candidates and features are made from, kept fresh by deltas and catalog changes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -78,7 +78,8 @@ class Index(Part):
             ids = np.fromiter(described, np.int32)
             self.shelf.put(ids, list(described.values()), ids[(ids >= known) & live], self.day)
 
-    def apply(self, delta: Delta) -> None:
+    def applying(self, delta: Delta) -> Iterator[None]:
+        """Apply a delta a table at a time. Lists can be made in between."""
         if not delta.products:
             return
         ids = self.add_products(delta.products)
@@ -92,6 +93,7 @@ class Index(Part):
             edges["row"] = rows[edges["row"]]
             edges["column"] = ids[edges["column"]]
             self.graphs[relation.name].add(edges[edges["row"] > 0], day)
+            yield
         edges = array_of(delta.baskets, EDGE)
         edges["column"] = ids[edges["column"]]
         self.baskets.update(array_of(delta.retracted, "<u8"), array_of(delta.owners, "<u8"), edges, day)

@@ -22,6 +22,9 @@ from streams.context import Context
 from streams.loops import run_loops
 from workers.follower import Follower
 
+BREATH_SECONDS = 0.005
+"""Between two parts of a delta, the lists that have queued up get their turn."""
+
 log = logging.getLogger(__name__)
 
 
@@ -110,7 +113,8 @@ class Models:
         self._name(len(deltas))
 
     async def _refresh(self, delta: bytes) -> None:
-        self._own.apply(Delta.from_bytes(delta))
+        for _ in self._own.index.applying(Delta.from_bytes(delta)):
+            await asyncio.sleep(BREATH_SECONDS)
         self._name(self._refreshes + 1)
 
     def _name(self, refreshes: int) -> None:
