@@ -37,7 +37,7 @@ async def send(producer: AIOKafkaProducer, records: Iterable[Record]) -> list[in
         async with asyncio.timeout(TIMEOUT_SECONDS):
             sent = [await _send_batch(producer, lane) for lane in lanes.values() if lane]
             for ack, count in sent:
-                timestamps += [(await ack).timestamp] * count
+                timestamps += [(await asyncio.shield(ack)).timestamp] * count
     return timestamps
 
 
