@@ -32,6 +32,9 @@ def main(
     seconds: Annotated[float, typer.Option(min=1, help="How long each load lasts.")] = Bench.seconds,
     rate: Annotated[list[int] | None, typer.Option(min=1, help="A load, in lists a second.")] = None,
     model: Annotated[Path | None, typer.Option(exists=True, help="A model trained on the history.")] = None,
+    long: Annotated[
+        bool | None, typer.Option("--long/--short", help="Load with one kind of session.")
+    ] = None,
 ) -> None:
     """Measure firstview on this machine, which should be otherwise idle."""
     if unknown := set(only or ()) - set(NAMES):
@@ -41,6 +44,8 @@ def main(
         work = Path(exits.enter_context(TemporaryDirectory(prefix="firstview-bench-")))
         shop = _with_history_and_test(shop, work / "shop")
         bench = Bench(shop, work, exits, seconds, tuple(rate or ()), model)
+        if long is not None:
+            bench.long_sessions = (long,)
         for name in only or NAMES:
             module = import_module(f"benchmarks.{name}")
             if hasattr(module, "run") and (only or getattr(module, "BY_DEFAULT", True)):

@@ -42,6 +42,7 @@ class Bench:
     """The loads to run, in lists a second, in place of the usual ones."""
     model: Path | None = None
     """A model already trained on the history."""
+    long_sessions: tuple[bool, ...] = (False, True)
     figures: list[tuple[str, float, str]] = field(default_factory=list)
 
     @property

@@ -24,7 +24,7 @@ def run(bench: Bench) -> None:
     with running(bench.serving) as stack:
         with closing(Crowd(stack.settings, visits(bench, SHORT_SESSION), 500)) as crowd:
             crowd.open_loop(1000, WARM_UP_SECONDS)
-        for rate, long in itertools.product(bench.rates or RATES, (False, True)):
+        for rate, long in itertools.product(bench.rates or RATES, bench.long_sessions):
             length = MAX_STEPS + int(2 * bench.seconds) + 20 if long else SHORT_SESSION
             # As many visitors as lists a second, so each acts about once a second.
             with closing(Crowd(stack.settings, visits(bench, length), rate)) as crowd:

@@ -12,8 +12,8 @@ from schemas.settings import Settings
 
 POLL_SECONDS = 1.0
 MAX_PAUSE_SECONDS = 30.0
-LARGE_DELTA_BYTES = 4 << 20
-"""A delta is applied between two batches of lists, unless it would hold them up: then we load anew."""
+LARGE_DELTA_BYTES = 64 << 20
+"""A delta is applied in parts between lists. The parts of a larger one would hold them up: we load anew."""
 
 OnBase = Callable[[Path | None, Sequence[bytes]], Awaitable[None]]
 """Takes a model's folder, or None for no model, and the deltas that go on top of it."""

@@ -50,7 +50,7 @@ class Table(Part):
         sizes = self.heads["size"][edges["row"][bounds[:-1]]] + np.diff(bounds)
         room = int(np.minimum(sizes, self.width).sum())
         if self._used + room > len(self.entries):
-            self._compact(room + int(self.heads["size"].sum()) // 2)
+            self._compact(room, spare=0.5)
         self._columns = max(self._columns, edges["column"].max() + 1)
         sums = np.zeros(self._columns, SUM)
         self._used = _merge(
@@ -73,23 +73,27 @@ class Table(Part):
         """All entries of these rows, as they stand on that day."""
         rows = rows[rows < len(self.heads)]
         heads = self.heads.take(rows)
-        entries = self.entries.take(_positions(heads))
+        entries = np.empty(heads["size"].sum(), ENTRY)
+        _move_rows(heads, self.entries, entries)
         faded = 0.5 ** ((day - heads["day"]) / (self.half_life or np.inf))
         weights = entries["weight"] * faded.repeat(heads["size"])
         return edges_of(rows.repeat(heads["size"]), entries["column"], weights, entries["sessions"])
 
     def dump(self) -> dict[str, Array]:
-        self._compact(0)
+        self._compact(0, spare=0)
         return super().dump()
 
     def restore(self, arrays: Mapping[str, Array], prefix: str = "") -> None:
         super().restore(arrays, prefix)
-        self._used, self._columns = len(self.entries), int(self.entries["column"].max(initial=0)) + 1
+        self._columns = int(self.entries["column"].max(initial=0)) + 1
+        self._compact(0, spare=0.5)  # Now, rather than while visitors wait.
 
-    def _compact(self, room: int) -> None:
-        live = self.entries.take(_positions(self.heads))
-        self.heads["start"] = self.heads["size"].cumsum() - self.heads["size"]
-        self.entries, self._used = grown(live, len(live) + room), len(live)
+    def _compact(self, room: int, spare: float) -> None:
+        """Drop the rows that were written anew, and leave room for so many entries and a share more."""
+        self._used = int(self.heads["size"].sum())
+        entries = np.empty(int(self._used * (1 + spare)) + room, ENTRY)
+        _move_rows(self.heads, self.entries, entries)
+        self.entries = entries
 
 
 class Bags(Part):
@@ -102,17 +106,22 @@ class Bags(Part):
     def replace(self, bags: Array, edges: Array, day: float = 0.0) -> None:
         """Empty these bags, then add the edges."""
         old = self.members.edges(bags, day)
-        for change in (edges_of(old["row"], old["column"], -old["weight"], -1), edges):
-            self.members.add(change, day)
-            self.holders.add(
-                edges_of(change["column"], change["row"], change["weight"], change["sessions"]), day
-            )
+        change = np.concatenate([edges_of(old["row"], old["column"], -old["weight"], -1), edges])
+        self.members.clear(bags)
+        self.members.add(edges, day)
+        self.holders.add(edges_of(change["column"], change["row"], change["weight"], change["sessions"]), day)
 
 
-def _positions(heads: Array) -> Array:
-    sizes = heads["size"]
-    positions: Array = np.arange(sizes.sum()) + (heads["start"] - sizes.cumsum() + sizes).repeat(sizes)
-    return positions
+@kernel
+def _move_rows(heads: Array, source: Array, target: Array) -> None:
+    """Copy these rows' entries end to end, and point the heads at them."""
+    end = 0
+    for head in heads:
+        old, new = source[head["start"] : head["start"] + head["size"]], target[end:]
+        for at in range(len(old)):
+            new[at] = old[at]
+        head["start"] = end
+        end += len(old)
 
 
 @kernel
