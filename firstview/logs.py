@@ -9,8 +9,8 @@ import msgspec
 OUR_PACKAGES = ("schemas", "recommender", "streams", "workers", "firstview")
 REPEAT_SECONDS = 5
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
-# A new broker takes a moment to get a coordinator, and aiokafka complains ten times a second until then.
-_NO_COORDINATOR_YET = re.compile("Marking the coordinator dead|GroupCoordinatorNotAvailable")
+# A new broker takes a moment to get a coordinator and leaders. aiokafka complains, and tries again.
+_NOT_YET = re.compile("Marking the coordinator dead|GroupCoordinatorNotAvailable|offsets from .*NotLeader")
 
 
 class JsonFormatter(logging.Formatter):
@@ -59,8 +59,7 @@ def start_logging(process: str, level: str) -> None:
     handler.setLevel(level.upper())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    logging.getLogger("aiokafka.consumer.group_coordinator").addFilter(
-        lambda record: not _NO_COORDINATOR_YET.search(record.getMessage())
-    )
+    for name in ("aiokafka.consumer.group_coordinator", "aiokafka.consumer.fetcher"):
+        logging.getLogger(name).addFilter(lambda record: not _NOT_YET.search(record.getMessage()))
     for package in OUR_PACKAGES:
         logging.getLogger(package).setLevel(level.upper())
