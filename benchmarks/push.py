@@ -18,12 +18,14 @@ from recommender.session import MAX_STEPS
 
 RATES = (20, 500, 2000)
 WARM_UP_SECONDS = 5
+JVM_WARM_UP_SECONDS = 40
+"""Until then Kafka's compiler is busy, and takes a share of the cores."""
 
 
 def run(bench: Bench) -> None:
     with running(bench.serving) as stack:
         with closing(Crowd(stack.settings, visits(bench, SHORT_SESSION), 500)) as crowd:
-            crowd.open_loop(1000, WARM_UP_SECONDS)
+            crowd.open_loop(500, JVM_WARM_UP_SECONDS)
         for rate, long in itertools.product(bench.rates or RATES, bench.long_sessions):
             length = MAX_STEPS + int(2 * bench.seconds) + 20 if long else SHORT_SESSION
             # As many visitors as lists a second, so each acts about once a second.
