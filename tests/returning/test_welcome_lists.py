@@ -185,7 +185,8 @@ async def test_the_archive_restores_histories_but_not_what_was_erased(store, use
 
     async def is_archived():
         with read_archive(store.stack.settings) as archive:
-            return {user, other} <= set(archive.events().collect()["user_id"])
+            archived = archive.events().collect().select("session_id", "timestamp", "sku").rows()
+        return {(event.session_id, event.timestamp, event.sku) for event in kept + erased} <= set(archived)
 
     await until(is_archived)
     assert (await store.call("DELETE", f"/v1/users/{other}"))[0] == 204
@@ -199,7 +200,11 @@ async def test_the_archive_restores_histories_but_not_what_was_erased(store, use
         key for key in await store.pipeline.keys() if any(kind in key for kind in (":history.", ":restored."))
     ]
     await redis.delete(*lost)
-    await until(lambda: store.histories.read(user))
+
+    async def has_purchases():  # The visit that was just welcomed may leave its own mark first.
+        return any(sku for _, sku in await store.histories.read(user))
+
+    await until(has_purchases)
     assert await store.welcome(user) == ["cake", "milk"]
     assert await seed(store.stack.settings, events_frame(erased)) == 0
     assert await store.histories.read(other) == []

@@ -69,7 +69,7 @@ def test_a_new_pair_is_recommended_until_its_buyers_are_erased(learning):
     assert not recommends(learning, "TENT", "PEGS")
     sell(learning, "TENT", "PEGS")
     eventually(lambda: recommends(learning, "TENT", "PEGS"), every=0.3)
-    assert "+" in first_list(learning.url, learning.settings.api_key, "TENT")["model"]
+    eventually(lambda: "+" in first_list(learning.url, learning.settings.api_key, "TENT")["model"])
 
     def erasable():
         with read_archive(learning.settings) as archive:
