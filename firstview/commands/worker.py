@@ -1,5 +1,4 @@
 import contextlib
-import gc
 import logging
 import os
 from importlib import import_module
@@ -49,11 +48,7 @@ def worker(
     start_logging(name, settings.log_level)
     try:
         with contextlib.suppress(KeyboardInterrupt):
-            module = import_module(MODULES[name])
-            # A collection stops the worker, so it should not walk the libraries, nor what dies by itself.
-            gc.freeze()
-            gc.set_threshold(10_000)
-            uvloop.run(module.run(settings))
+            uvloop.run(import_module(MODULES[name]).run(settings))
     except InputError:
         raise
     except Exception:
