@@ -12,11 +12,11 @@ import polars as pl
 
 from benchmarks.bench import Bench
 from recommender.returning.examples import examples_of
-from recommender.returning.history import DAY_MS
 from recommender.returning.marks import marks_of
 from recommender.returning.scores import WelcomeScores, score
 from recommender.returning.training import fit
 from schemas.errors import InputError
+from schemas.events import DAY_MS
 from schemas.settings import Settings
 
 BY_DEFAULT = False

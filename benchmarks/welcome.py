@@ -15,10 +15,9 @@ from benchmarks.push import cpu_used
 from firstview.stack import Stack, running
 from recommender.logs import Log, events_frame
 from recommender.returning.classifier import FILE
-from recommender.returning.history import DAY_MS
 from recommender.returning.training import add_classifier
 from recommender.training import train
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 from streams.backfill import seed
 from streams.clients import now_ms
 from streams.roundtrip import drained

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from recommender.logs import EVENTS, Log, in_order
 from recommender.logs.columns import VECTOR
 from recommender.logs.order import one_row_a_sku
+from schemas.events import DAY_MS
 
-DAY_MS = 86_400_000
 START_MS = 1_704_067_200_000  # 1 January 2024
 
 # What it is, its category, its usual price, and what people buy with it.

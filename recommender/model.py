@@ -15,11 +15,11 @@ from recommender.batch import Batch
 from recommender.features import Features
 from recommender.index.delta import Delta
 from recommender.index.index import Index
-from recommender.index.parts import DAY_MS
 from recommender.index.popularity import COLUMN
 from recommender.ranking.ranker import Ranker
 from recommender.recipe import DEFAULT, Recipe
 from recommender.scored import unpack
+from schemas.events import DAY_MS
 from schemas.explanations import Explanation
 from schemas.lists import Ranking
 from schemas.products import Product
@@ -52,10 +52,6 @@ class Model:
         self.catalog: dict[str, Product] = {}
         """By SKU, without vectors."""
 
-    @classmethod
-    def empty(cls) -> Model:
-        return cls()
-
     def score(self, sessions: Sequence[Session]) -> Batch:
         return Batch(sessions, self.index, self.recipe, self.features, self.ranker)
 
@@ -69,9 +65,6 @@ class Model:
     def popular(self, count: int) -> list[str]:
         """By the number of sessions that viewed them."""
         return [self.index.products.names[id] for id in unpack(self.index.overview.best("views", count))[0]]
-
-    def knows(self, product: str) -> bool:
-        return product in self.index.products.ids
 
     def product(self, sku: str) -> str:
         return self.index.product(sku)

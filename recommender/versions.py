@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from schemas.events import DAY_MS
+
 FORMAT = 1
-DAY_MS = 86_400_000
 NEWEST_KEPT = 4
 DAYS_KEPT = 7
 

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
+DAY_MS = 86_400_000
+
 MAX_ID_LENGTH = 256
 MAX_TEXT_LENGTH = 2048
 MAX_VECTOR_LENGTH = 4096

@@ -4,10 +4,10 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
-from schemas.events import Id
+from schemas.events import DAY_MS, Id
 
 DAYS = 60
-KEPT_MS = (DAYS + 1) * 86_400_000
+KEPT_MS = (DAYS + 1) * DAY_MS
 """Those days, and today."""
 MAX_MARKS = 2000
 """A history keeps this many of its latest marks."""

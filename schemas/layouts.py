@@ -107,7 +107,7 @@ class Match:
     """The column, spelt as it was found, that holds each of our fields."""
 
 
-class Names:
+class Aliases:
     """The known layouts, with a shop's own names on top. Both arguments are `OURS=THEIRS` pairs."""
 
     def __init__(self, columns: Iterable[str] = (), actions: Iterable[str] = ()) -> None:

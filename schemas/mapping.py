@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from schemas.layouts import EVENT_FIELDS, Names
+from schemas.layouts import EVENT_FIELDS, Aliases
 
 _IDS = ("session_id", "sku", "user_id")
 _AMOUNTS = ("price", "quantity")
@@ -16,8 +16,8 @@ class Mapping:
     """A `schemas.codec.Complete`. Both arguments are `OURS=THEIRS` pairs."""
 
     def __init__(self, fields: Iterable[str], actions: Iterable[str]) -> None:
-        self._names = Names(fields, actions)
-        self._match = lru_cache(64)(self._names.events)
+        self._aliases = Aliases(fields, actions)
+        self._match = lru_cache(64)(self._aliases.events)
 
     def __call__(self, record: dict[str, Any]) -> dict[str, Any]:
         theirs = dict(_flatten(record))
@@ -25,7 +25,7 @@ class Mapping:
         fields = {ours: theirs[key] for ours, key in match.columns.items() if ours in EVENT_FIELDS}
         fields = {name: value for name, value in fields.items() if value not in (None, "")}
         action = str(fields.get("type", ""))
-        fields["type"] = self._names.action(action, match.layout)
+        fields["type"] = self._aliases.action(action, match.layout)
         if fields["type"] is None:
             raise ValueError(f"Unknown action {action[:50]!r}; input_actions can give it a type")
         if "timestamp" in fields:

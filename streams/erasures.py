@@ -7,7 +7,7 @@ from aiokafka import ConsumerRecord
 
 from schemas.names import Names
 from schemas.settings import Settings
-from streams.reader import Follower
+from streams.reader import TopicFollower
 from streams.records import Record
 
 Kind = Literal["session", "user"]
@@ -24,7 +24,7 @@ def erasure_record(names: Names, kind: Kind, id_: str) -> Record:
     return Record(names.topic("erasures"), 0, f"{kind}:{id_}".encode(), b'{"version":1}')
 
 
-class Erasures(Follower):
+class Erasures(TopicFollower):
     def __init__(self, settings: Settings, names: Names) -> None:
         super().__init__(settings, names.topic("erasures"))
         self.sessions: dict[str, int] = {}

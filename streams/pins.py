@@ -8,7 +8,7 @@ from msgspec import DecodeError, json
 from schemas.histories import Pins
 from schemas.names import Names
 from schemas.settings import Settings
-from streams.reader import Follower
+from streams.reader import TopicFollower
 from streams.records import Record
 from streams.writer import send
 
@@ -22,7 +22,7 @@ def pins_record(names: Names, user_id: str, skus: tuple[str, ...] = ()) -> Recor
     )
 
 
-class UserPins(Follower):
+class UserPins(TopicFollower):
     def __init__(self, settings: Settings, names: Names) -> None:
         super().__init__(settings, names.topic("pins"))
         self._names = names

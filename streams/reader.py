@@ -28,7 +28,7 @@ async def reread(
                 yield records
 
 
-class Follower(ABC):
+class TopicFollower(ABC):
     """Keeps up with a topic that has one partition."""
 
     def __init__(self, settings: Settings, topic: str) -> None:

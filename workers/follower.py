@@ -22,7 +22,7 @@ OnDelta = Callable[[bytes], Awaitable[None]]
 log = logging.getLogger(__name__)
 
 
-class Follower:
+class ModelFollower:
     """Without an `on_delta`, no delta is read. `files` are those of a model that `on_base` needs."""
 
     def __init__(

@@ -29,7 +29,7 @@ def catalog(
     from recommender.logs import CATALOG, Dialect
     from recommender.logs.read import check_groups
     from recommender.logs.reader import Reader
-    from schemas.layouts import Names
+    from schemas.layouts import Aliases
     from schemas.products import decode_changes
     from schemas.settings import load_settings
     from streams.catalog import send_changes
@@ -37,7 +37,7 @@ def catalog(
     from streams.topics import open_topics
 
     settings = load_settings(config, prefix=prefix)
-    reader = Reader(Dialect(Names(column or (), ())))
+    reader = Reader(Dialect(Aliases(column or (), ())))
 
     async def send() -> int:
         names, sent = await open_topics(settings), 0

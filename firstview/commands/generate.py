@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from schemas.errors import InputError
+from schemas.events import DAY_MS
 
 SHOP_FILES = ("history.csv", "test.csv", "catalog.csv")
 
@@ -39,7 +40,7 @@ def generate(
 
 
 def _write_shop(paths: list[Path], events: int, products: int, seed: int) -> None:
-    from recommender.generate import DAY_MS, EVENTS_A_SESSION, START_MS, generate_shop
+    from recommender.generate import EVENTS_A_SESSION, START_MS, generate_shop
 
     log = generate_shop(round(events / EVENTS_A_SESSION), products, seed, days=42)
     cut = START_MS + 35 * DAY_MS

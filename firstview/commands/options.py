@@ -87,10 +87,10 @@ class LogOptions:
 
     def _dialect(self) -> "Dialect":
         from recommender.logs import Dialect
-        from schemas.layouts import Names
+        from schemas.layouts import Aliases
 
-        names = Names(self.columns or (), self.actions or ())
-        return Dialect(names, self.date_format, self.time_zone, self.decimal)
+        aliases = Aliases(self.columns or (), self.actions or ())
+        return Dialect(aliases, self.date_format, self.time_zone, self.decimal)
 
     def _period(self) -> tuple[int | None, int | None]:
         from recommender.logs.times import parse_time

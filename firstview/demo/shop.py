@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from recommender.generate import DAY_MS, generate_shop
+from recommender.generate import generate_shop
 from recommender.logs import Log, iter_products, iter_sessions
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 from schemas.products import Product
 
 SESSIONS = 3000

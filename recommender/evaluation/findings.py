@@ -11,10 +11,11 @@ from recommender.evaluation.intervals import intervals
 from recommender.evaluation.judge import Judge
 from recommender.evaluation.metrics import MODEL, Scores
 from recommender.evaluation.report import Filter, Report
-from recommender.evaluation.tasks import DAY_MS, Task
+from recommender.evaluation.tasks import Task
 from recommender.logs import Log
 from recommender.model import Model
 from recommender.ranking.fusion import FUNNEL
+from schemas.events import DAY_MS
 
 
 def report(log: Log, model: Model, catalog: Catalog, judge: Judge) -> Report:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recommender.evaluation.tasks import DAY_MS, TASKS, Case, Task
+from recommender.evaluation.tasks import TASKS, Case, Task
+from schemas.events import DAY_MS
 from schemas.lists import LIST_LENGTH
 
 CUTOFFS: dict[Task, int] = {"purchase": 20, "discovery": 20, "next": 10}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from recommender.evaluation.tasks import DAY_MS
+from schemas.events import DAY_MS
 
 IDLE_MS = 1_800_000
 SAMPLE_SEED = 17

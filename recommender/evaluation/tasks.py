@@ -13,10 +13,8 @@ from typing import Literal, NamedTuple, get_args
 from msgspec import Struct
 
 from recommender.session import advance
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 from schemas.sessions import Request, Session
-
-DAY_MS = 86_400_000
 
 Task = Literal["purchase", "discovery", "next"]
 TASKS: tuple[Task, ...] = get_args(Task)

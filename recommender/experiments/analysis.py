@@ -7,9 +7,9 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from recommender.evaluation.tasks import DAY_MS
 from recommender.experiments.estimates import DRAWS, estimate, resample
 from recommender.experiments.visits import visits
+from schemas.events import DAY_MS
 from schemas.experiments import ArmResult, Claim, ExperimentReport, Outcome, Rejection
 from schemas.settings.experiments import ExperimentSettings
 

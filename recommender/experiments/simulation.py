@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from recommender.evaluation.tasks import DAY_MS
 from recommender.logs.columns import EVENTS, complete
+from schemas.events import DAY_MS
 from schemas.settings.experiments import ExperimentSettings
 
 

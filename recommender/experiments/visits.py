@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from recommender.evaluation.tasks import DAY_MS
+from schemas.events import DAY_MS
 from schemas.settings.experiments import ExperimentSettings
 
 UNKNOWN_TRUST = 0.5

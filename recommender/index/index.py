@@ -7,7 +7,7 @@ import numpy as np
 from recommender.index.baskets import Baskets
 from recommender.index.delta import Delta, array_of
 from recommender.index.overview import Overview
-from recommender.index.parts import DAY_MS, Part, Vocabulary
+from recommender.index.parts import Part, Vocabulary
 from recommender.index.popularity import COUNTS, Popularity
 from recommender.index.relation import Relation, user_key
 from recommender.index.shelf import Shelf
@@ -15,6 +15,7 @@ from recommender.index.stock import Stock
 from recommender.index.table import EDGE, Table
 from recommender.kernels import Array
 from recommender.session import MAX_PURCHASES, MAX_STEPS
+from schemas.events import DAY_MS
 from schemas.products import Product
 
 STAND_INS = MAX_STEPS + MAX_PURCHASES

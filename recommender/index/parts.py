@@ -9,8 +9,6 @@ from recommender.kernels import Array
 from recommender.scored import MAX_ID
 from schemas.errors import InputError
 
-DAY_MS = 86_400_000
-
 
 def grown(array: Array, rows: int) -> Array:
     """The array with at least this many rows, the new ones zero. Growth by a share keeps appends cheap."""

@@ -6,13 +6,13 @@ import polars as pl
 from recommender.index.baskets import BASKET_HALF_LIFE, BASKET_SIZE, MAX_BASKETS
 from recommender.index.delta import Delta, Links
 from recommender.index.index import Index
-from recommender.index.parts import DAY_MS
 from recommender.index.popularity import COUNTS
 from recommender.index.relation import ANY, Relation
 from recommender.index.table import EDGE, SUM, edges_of, gather, heaviest
 from recommender.index.trail import Trail, trail_of
 from recommender.kernels import Array, kernel
 from recommender.scored import id_of
+from schemas.events import DAY_MS
 
 
 def summarise(index: Index, events: pl.DataFrame, counted: pl.DataFrame) -> Delta:

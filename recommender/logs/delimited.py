@@ -11,7 +11,7 @@ import polars as pl
 
 from recommender.logs.batch import MAX_LINE_CHARS, Batch, open_text, whole_lines
 from schemas.errors import InputError
-from schemas.layouts import Names
+from schemas.layouts import Aliases
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
@@ -20,12 +20,12 @@ MAX_COLUMNS = 2000
 MAX_ROW_LINES = 1000
 
 
-def read_delimited(path: Path, names: Names) -> Iterator[Batch]:
+def read_delimited(path: Path, aliases: Aliases) -> Iterator[Batch]:
     with open_text(path) as file:
         top = list(islice(iter(lambda: file.readline(MAX_LINE_CHARS), ""), HEADER_WITHIN_LINES))
         if not "".join(top).strip():
             return
-        above, separator, header = _find_header(top, names, path)
+        above, separator, header = _find_header(top, aliases, path)
         table = _Table(file, path, header, separator, top[above + 1 :], above + 2)
         notes = [f"{path}: took line {above + 1} as the header, and left out what is above it."] * bool(above)
         while text := table.next_text():
@@ -34,12 +34,12 @@ def read_delimited(path: Path, names: Names) -> Iterator[Batch]:
             yield batch
 
 
-def _find_header(top: list[str], names: Names, path: Path) -> tuple[int, str, list[str]]:
+def _find_header(top: list[str], aliases: Aliases, path: Path) -> tuple[int, str, list[str]]:
     """The line and separator that give the most known columns, or else the most columns."""
 
     def merit(option: tuple[int, str, list[str]]) -> tuple[int, int]:
         cells = option[2][:MAX_COLUMNS]
-        known = len(names.events(cells).columns | names.products(cells).columns)
+        known = len(aliases.events(cells).columns | aliases.products(cells).columns)
         return known, 0 if known else len(cells)
 
     options = (

@@ -10,7 +10,7 @@ from recommender.logs.batch import BATCH_CHARS, Batch
 from recommender.logs.delimited import read_delimited
 from recommender.logs.records import read_json_lines, read_parquet
 from schemas.errors import InputError
-from schemas.layouts import Names
+from schemas.layouts import Aliases
 
 DELIMITED = (".csv", ".tsv")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -33,14 +33,14 @@ def count_batches(files: list[Path]) -> int | None:
     return sum(file.stat().st_size // BATCH_CHARS + 1 for file in files)
 
 
-def read_batches(path: Path, names: Names) -> Iterator[Batch]:
+def read_batches(path: Path, aliases: Aliases) -> Iterator[Batch]:
     try:
         if _format(path) in PARQUET:
             yield from read_parquet(path)
         elif _format(path) in JSON_LINES:
             yield from read_json_lines(path)
         else:
-            yield from read_delimited(path, names)
+            yield from read_delimited(path, aliases)
     except (OSError, EOFError, zlib.error, pl.exceptions.ComputeError) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 

@@ -17,7 +17,7 @@ from recommender.logs.times import Clock
 from recommender.progress import Progress
 from schemas.errors import InputError
 from schemas.events import EVENT_TYPES, SEARCH
-from schemas.layouts import Match, Names, plain
+from schemas.layouts import Aliases, Match, plain
 
 AVAILABLE = dict.fromkeys(("true", "yes", "y", "t", "1", "instock", "preorder", "backorder"), True)
 AVAILABLE |= dict.fromkeys(("false", "no", "n", "f", "0", "outofstock"), False)
@@ -27,7 +27,7 @@ AVAILABLE |= dict.fromkeys(("false", "no", "n", "f", "0", "outofstock"), False)
 class Dialect:
     """What a user says about their files where the files cannot."""
 
-    names: Names = field(default_factory=Names)
+    aliases: Aliases = field(default_factory=Aliases)
     date_format: str | None = None
     time_zone: str | None = None
     decimal: str | None = None
@@ -37,7 +37,7 @@ class Reader:
     """Reads one log. A catalog among the log's files is recognised by its columns."""
 
     def __init__(self, dialect: Dialect) -> None:
-        self.dialect, self.names = dialect, dialect.names
+        self.dialect, self.aliases = dialect, dialect.aliases
         self.tally, self.catalog_tally = Tally(), Tally()
         self._products: list[pl.DataFrame] = []
 
@@ -71,8 +71,8 @@ class Reader:
         clock = Clock(self.dialect.date_format, self.dialect.time_zone)
         amounts = Amounts(self.dialect.decimal)
         tally, batch, lacks_sku = self.catalog_tally if is_catalog else self.tally, None, False
-        for batch in read_batches(path, self.names):
-            as_events, as_products = self.names.events(batch.names), self.names.products(batch.names)
+        for batch in read_batches(path, self.aliases):
+            as_events, as_products = self.aliases.events(batch.names), self.aliases.products(batch.names)
             if not batch.columns:
                 Rows(batch, as_events, tally).skip(pl.col("line").is_not_null(), "empty row")
             elif is_catalog or _is_catalog(as_events, as_products):
@@ -91,7 +91,7 @@ class Reader:
             raise _no_column(batch, "sku")
 
     def _event_rows(self, rows: Rows, clock: Clock, amounts: Amounts) -> pl.DataFrame:
-        blank = self.names.action("", rows.match.layout)
+        blank = self.aliases.action("", rows.match.layout)
         present = {*rows.frame.columns, *["type"] * bool(blank), *["session_id"] * ("user_id" in rows.frame)}
         if absent := [name for name in ("session_id", "timestamp", "type") if name not in present]:
             raise _no_column(rows.batch, *absent)
@@ -105,7 +105,7 @@ class Reader:
         action = pl.col("type").fill_null("")
         theirs = rows.frame.select(action.unique()).to_series()
         ours = pl.Series(
-            [self.names.action(name, rows.match.layout) for name in theirs], dtype=EVENTS["type"]
+            [self.aliases.action(name, rows.match.layout) for name in theirs], dtype=EVENTS["type"]
         )
         cause = f"unknown action; map it with --action OURS=THEIRS, where OURS is {', '.join(EVENT_TYPES)}"
         rows.convert("type", action.replace_strict(theirs, ours, return_dtype=EVENTS["type"]), cause)
@@ -138,7 +138,7 @@ class Reader:
     def _check_mappings(self) -> None:
         files = [*self.tally.files.values(), *self.catalog_tally.files.values()]
         found = {plain(name) for match, unused in files for name in (*match.columns.values(), *unused)}
-        for ours, theirs in self.names.columns:
+        for ours, theirs in self.aliases.columns:
             if files and plain(theirs) not in found:
                 raise InputError(f"No file has the column {theirs!r} that --column {ours}={theirs} names.")
 

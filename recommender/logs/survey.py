@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from recommender.logs.log import Log
-from schemas.events import EVENT_TYPES
+from schemas.events import DAY_MS, EVENT_TYPES
 
 ENOUGH_SESSIONS = 1000
 ENOUGH_PURCHASES = 100
 ENOUGH_DAYS = 7
-DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import polars as pl
 
 from recommender.progress import Progress, quiet
 from recommender.returning.features import MIN_DAYS, describe, local
-from recommender.returning.history import DAY_MS, VISIT, Array, History
+from recommender.returning.history import VISIT, Array, History
+from schemas.events import DAY_MS
 
 MAX_VISITS = 60_000
 MAX_ROWS = 1_200_000

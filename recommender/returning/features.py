@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from recommender.returning.history import DAY_MS, VISIT, Array, History
+from recommender.returning.history import VISIT, Array, History
+from schemas.events import DAY_MS
 from schemas.histories import DAYS
 
 MIN_DAYS = 2

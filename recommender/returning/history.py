@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from schemas.histories import KEPT_MS, MAX_MARKS
 
-DAY_MS = 86_400_000
 VISIT = -1
 
 Array = NDArray[Any]

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from recommender.evaluation.tasks import DAY_MS, Case, questions
-from schemas.events import Event
+from recommender.evaluation.tasks import Case, questions
+from schemas.events import DAY_MS, Event
 from schemas.sessions import Session
 
 SOON, NEXT, CARTED, BOUGHT = 1, 2, 4, 8

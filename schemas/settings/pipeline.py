@@ -2,7 +2,7 @@ import re
 from dataclasses import dataclass, field
 
 from schemas.errors import InputError
-from schemas.layouts import Names
+from schemas.layouts import Aliases
 
 SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _BROKER = re.compile(r"(\[[^]]+\]|[^\s:/]+)(:\d{1,5})?")
@@ -71,7 +71,7 @@ class PipelineSettings:
                 raise InputError(f"The setting {name} must be at least 1.")
         if min(self.linger_ms, self.deadline_ms) < 0:
             raise InputError("The settings linger_ms and deadline_ms cannot be negative.")
-        Names(self.input_fields, self.input_actions)
+        Aliases(self.input_fields, self.input_actions)
         if self.kafka_sasl not in SASL_MECHANISMS:
             raise InputError(f"The setting kafka_sasl must be one of {', '.join(SASL_MECHANISMS)}.")
         if bool(self.kafka_username) != bool(self.kafka_password):

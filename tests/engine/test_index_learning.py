@@ -12,12 +12,12 @@ from msgspec import structs
 
 from recommender.index import baskets
 from recommender.index.delta import Delta
-from recommender.index.parts import DAY_MS
 from recommender.index.relation import user_key
 from recommender.index.table import Table, edges_of
 from recommender.logs import events_frame
 from recommender.model import Model
 from recommender.recipe import PUBLISHED
+from schemas.events import DAY_MS
 from schemas.products import Product
 
 

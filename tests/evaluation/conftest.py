@@ -2,7 +2,8 @@ import pytest
 from typer.testing import CliRunner
 
 from firstview.cli import build_app
-from recommender.generate import DAY_MS, START_MS, generate_shop
+from recommender.generate import START_MS, generate_shop
+from schemas.events import DAY_MS
 
 
 @pytest.fixture(scope="session")

@@ -4,11 +4,10 @@ import re
 import pytest
 
 from recommender.evaluation.periods import GRAPH, IDLE_MS, sample, session_times
-from recommender.evaluation.tasks import DAY_MS
 from recommender.generate_coveo import write_coveo
 from recommender.logs import events_frame
 from schemas.errors import InputError
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 
 
 def sampled(rows, period):

@@ -7,9 +7,10 @@ import polars as pl
 import pytest
 from support import eventually
 
-from recommender.generate import DAY_MS, START_MS
+from recommender.generate import START_MS
 from recommender.logs import iter_sessions
 from schemas.errors import InputError
+from schemas.events import DAY_MS
 from streams.clients import open_admin, open_redis
 
 

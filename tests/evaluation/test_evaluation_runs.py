@@ -12,11 +12,11 @@ from recommender.evaluation.collected import Collected
 from recommender.evaluation.report import Misses
 from recommender.evaluation.run import evaluate
 from recommender.folder import read_products
-from recommender.generate import DAY_MS, START_MS
+from recommender.generate import START_MS
 from recommender.logs import Log, events_frame
 from recommender.model import Model
 from recommender.session import advance
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 from schemas.lists import Recommendations
 from schemas.sessions import Session
 from schemas.settings import Settings

@@ -5,8 +5,8 @@ import pytest
 
 from recommender.evaluation.intervals import intervals
 from recommender.evaluation.metrics import MISS, Scores, quality
-from recommender.evaluation.tasks import DAY_MS, Case, questions
-from schemas.events import Event
+from recommender.evaluation.tasks import Case, questions
+from schemas.events import DAY_MS, Event
 
 
 def asked(*rows, product=str):

@@ -5,13 +5,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recommender.evaluation.tasks import DAY_MS
 from recommender.experiments.analysis import analyse
 from recommender.experiments.estimates import estimate
 from recommender.experiments.simulation import simulate
 from recommender.experiments.visits import visits
 from recommender.logs import EVENTS
 from schemas.errors import InputError
+from schemas.events import DAY_MS
 from schemas.settings import Settings
 from schemas.settings.experiments import Arm
 

@@ -8,7 +8,7 @@ import pytest
 from recommender.logs import Dialect, iter_events, iter_products, iter_sessions, read_log
 from schemas.errors import InputError
 from schemas.events import Event
-from schemas.layouts import Names
+from schemas.layouts import Aliases
 from schemas.products import Product
 
 T = 1_572_566_400_000  # 2019-11-01 00:00 UTC
@@ -20,7 +20,7 @@ def read(tmp_path):
     def read(files, columns=(), actions=()):
         for name, text in files.items():
             (tmp_path / name).write_text(text)
-        return read_log([tmp_path], dialect=Dialect(Names(columns, actions)))
+        return read_log([tmp_path], dialect=Dialect(Aliases(columns, actions)))
 
     return read
 

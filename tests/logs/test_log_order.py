@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firstview.commands.options import LogOptions
-from recommender.generate import DAY_MS, START_MS, generate_shop
+from recommender.generate import START_MS, generate_shop
 from recommender.logs import (
     CATALOG,
     EVENTS,
@@ -26,7 +26,7 @@ from recommender.logs import (
     spill,
 )
 from recommender.session import advance
-from schemas.events import EVENT_TYPES, Event
+from schemas.events import DAY_MS, EVENT_TYPES, Event
 from schemas.products import Product
 from schemas.sessions import Session
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from recommender.returning.history import DAY_MS
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 
 HOUR_MS = 3_600_000
 MONDAY = 1_704_067_200_000  # 1 January 2024

@@ -13,13 +13,13 @@ from recommender.model import Model
 from recommender.returning.classifier import FILE, read_classifier
 from recommender.returning.examples import examples_of
 from recommender.returning.features import describe
-from recommender.returning.history import DAY_MS, VISIT, History
+from recommender.returning.history import VISIT, History
 from recommender.returning.marks import marks_of
 from recommender.returning.ranking import probabilities
 from recommender.returning.scores import average_precision, score
 from recommender.returning.training import add_classifier, fit
 from schemas.errors import InputError
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 from streams.blocks import Blocks
 from streams.history import new_marks
 from streams.merge import merge
@@ -127,11 +127,11 @@ def test_the_classifier_finds_the_hour_of_a_habit_and_names_no_user(planted, cla
     "events", [[], [Event("s", MONDAY, "view", "A")], [Event("s", MONDAY, "purchase", "A", "ann")]]
 )
 def test_a_log_without_regulars_gets_no_note(events):
-    assert add_classifier(Model.empty(), events_frame(events), "UTC") == ""
+    assert add_classifier(Model(), events_frame(events), "UTC") == ""
 
 
 def test_too_few_repeats_are_said_plainly():
-    model = Model.empty()
+    model = Model()
     assert add_classifier(model, events_frame(regulars(users=1)), "UTC").startswith(
         "Too few repeat purchases"
     )

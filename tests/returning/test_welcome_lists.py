@@ -13,10 +13,9 @@ from support import isolated, new_prefix
 
 from firstview.stack import running
 from recommender.logs import Log, events_frame
-from recommender.returning.history import DAY_MS
 from recommender.returning.training import add_classifier
 from recommender.training import train
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 from schemas.histories import KEPT_MS, MAX_MARKS, Mark
 from streams.backfill import seed
 from streams.clients import now_ms

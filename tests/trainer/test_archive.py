@@ -2,9 +2,8 @@ import polars as pl
 import pytest
 from learning_support import NOW, archive, order, visit
 
-from recommender.versions import DAY_MS
 from schemas.errors import InputError
-from schemas.events import Event
+from schemas.events import DAY_MS, Event
 from schemas.settings import Settings
 from streams.erasures import Erasure
 from workers.trainer.archive import MANIFEST, Archive, archive_folder, read_archive

@@ -8,12 +8,11 @@ from learning_support import NOW, after, frame, order, sums, views, visit
 
 from recommender import refresh
 from recommender.admission import VISITOR_EVENTS
-from recommender.index.parts import DAY_MS
 from recommender.index.popularity import COLUMN
 from recommender.logs import events_frame, iter_products
 from recommender.model import Model
 from recommender.refresh import Refresher
-from schemas.events import EVENT_TYPES, Event
+from schemas.events import DAY_MS, EVENT_TYPES, Event
 from schemas.products import Product
 from schemas.visitors import MARK_SECONDS, NETWORK, new_session_id
 
@@ -171,19 +170,19 @@ def test_one_visitor_cannot_invent_a_product(shop, model, stage, sessions, sourc
     baits = model.popular(40)
     model = shop_at(stage, shop, model)
     learn(model, *(campaign([session], baits, "SPAM", source) for session in sessions))
-    assert not model.knows("SPAM")
+    assert "SPAM" not in model.index.products.ids
 
 
 def test_many_browsers_cannot_invent_a_product_in_a_shop_with_a_catalog(model):
     refresher = learn(model, campaign(map(str, range(50)), ["P0001"], "NEW"))
-    assert not model.knows("NEW")
+    assert "NEW" not in model.index.products.ids
     refresher.learn(frame(order("buyer", "NEW")), NOW)
     assert views(model, "NEW") == 51
 
 
 def test_three_browsers_make_a_product_in_a_shop_without_a_catalog():
     refresher = learn(model := Model(), campaign("ab", ["A"], "B"))
-    assert not model.knows("B")
+    assert "B" not in model.index.products.ids
     refresher.learn(frame(campaign("c", ["A"], "B")), NOW)
     assert after(model, "A") == [["A", "B"]]
 

@@ -12,12 +12,13 @@ from recommender import store as store_module
 from recommender.folder import read_manifest
 from recommender.model import Model
 from recommender.store import open_store
-from recommender.versions import DAY_MS, Head, Version
+from recommender.versions import Head, Version
 from schemas.errors import InputError
+from schemas.events import DAY_MS
 from schemas.products import Product
 from schemas.settings import Settings, load_settings
 from streams.clients import now_ms
-from workers.follower import Follower
+from workers.follower import ModelFollower
 from workers.trainer import archivist as archivist_module
 from workers.trainer.archive import archive_folder
 from workers.trainer.archivist import Archivist
@@ -213,7 +214,7 @@ def following(settings):
     async def on_delta(_):
         seen.append("delta")
 
-    return Follower(settings, on_base, on_delta), seen
+    return ModelFollower(settings, on_base, on_delta), seen
 
 
 async def test_a_follower_loads_only_what_changed(local):

@@ -20,7 +20,7 @@ from streams.health import Health
 from streams.heartbeat import Heartbeat
 from streams.lists import Lists
 from streams.writer import EventWriter
-from workers.follower import Follower
+from workers.follower import ModelFollower
 from workers.gateway.hub import Hub
 from workers.gateway.intake import Intake
 from workers.gateway.limits import Addresses, Rate
@@ -50,7 +50,7 @@ class Services:
         self.hub = Hub(redis, self.lists, settings.max_sockets)
         self.traffic = Traffic(self.health, self.hub.sockets)
         self.rules = lru_cache(settings.under)
-        self.models = Follower(settings, self._swap_model, files=[PRODUCTS, CLASSIFIER])
+        self.models = ModelFollower(settings, self._swap_model, files=[PRODUCTS, CLASSIFIER])
 
     def present(self, ranked: RankedList, options: ListOptions) -> Recommendations:
         return present(ranked, self.live.catalog, self.rules(ranked.arm), options)

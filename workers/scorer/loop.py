@@ -19,9 +19,9 @@ from streams.eraser import Sweeper
 from streams.loops import run_loops
 from streams.records import Record
 from streams.requests import MAX_REQUESTS, unpack_requests
+from workers.scorer.keeper import Keeper, Span
 from workers.scorer.models import Models
 from workers.scorer.outbox import Outbox
-from workers.scorer.shelf import Shelf, Span
 from workers.scorer.triage import FirstViews, skip_stale
 
 CHECK_SECONDS = 1
@@ -39,7 +39,7 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def __init__(self, context: Context, models: Models) -> None:
         self._context, self._models = context, models
-        self._shelf = Shelf(context, models)
+        self._keeper = Keeper(context, models)
         self._sweeper = Sweeper(context.settings, context.erasures, context.eraser)
         self._rules = cache(context.settings.under)
         self._first_views = FirstViews()
@@ -47,7 +47,7 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._topic = context.names.topic("recommendations")
         self._counts = context.heartbeat.counts
         self._positions: dict[TopicPartition, int] = {}
-        context.heartbeat.partitions = lambda: () if self._shelf.restoring else self._positions
+        context.heartbeat.partitions = lambda: () if self._keeper.restoring else self._positions
 
     async def run(self) -> None:
         names = self._context.names
@@ -80,7 +80,7 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
             ]
             self._counts["skipped"] += skip_stale([each for *_, each in records], now_ms(), self._deadline_ms)
             for requests, spans in _batches(records):
-                await self._serve(self._shelf.wanted(requests), spans)
+                await self._serve(self._keeper.wanted(requests), spans)
                 positions |= {partition: end for partition, (_, end) in spans.items()}
                 await persist(self._sweeper.sweep)
                 if positions is not self._positions:
@@ -94,7 +94,7 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._first_views.demote_repeats(requests)
         deadline = self._deadline_ms
         lists = self._models.rank(requests, late_before=now_ms() - deadline if deadline else 0)
-        await persist(partial(self._shelf.put, requests, lists, spans))
+        await persist(partial(self._keeper.put, requests, lists, spans))
         await self._outbox.put(lists, {partition: end for partition, (_, end) in spans.items()})
         self._counts["lists"] += len(lists)
         self._counts["fallbacks"] += sum(each.fallback for each in lists)
@@ -110,7 +110,7 @@ class Scorer(ConsumerRebalanceListener):  # type: ignore[misc]
         for partition in self._consumer.assignment() - positions.keys():
             positions[partition] = await asyncio.wait_for(self._consumer.committed(partition), 1) or 0
         if positions:
-            await self._shelf.put([], [], {partition: (at, at) for partition, at in positions.items()})
+            await self._keeper.put([], [], {partition: (at, at) for partition, at in positions.items()})
 
 
 def _batches(records: list[Fetched]) -> Iterator[tuple[list[Request], dict[TopicPartition, Span]]]:

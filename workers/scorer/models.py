@@ -20,7 +20,7 @@ from schemas.sessions import Request, Session
 from streams.catalog import LiveCatalog
 from streams.context import Context
 from streams.loops import run_loops
-from workers.follower import Follower
+from workers.follower import ModelFollower
 
 BREATH_SECONDS = 0.005
 """Between two parts of a delta, the lists that have queued up get their turn."""
@@ -40,7 +40,7 @@ class Models:
         self._changed: dict[str, Product] = {}
         """What the live catalog has told the shop's model."""
         self._live = LiveCatalog(settings, (), self._upsert)
-        self._follower = Follower(settings, self._swap, self._refresh)
+        self._follower = ModelFollower(settings, self._swap, self._refresh)
 
     @classmethod
     async def load(cls, context: Context) -> Self:
@@ -123,7 +123,7 @@ class Models:
 
 
 def _load(folder: str | None) -> Model:
-    model = Model.load(Path(folder)) if folder else Model.empty()
+    model = Model.load(Path(folder)) if folder else Model()
     model.warm()
     return model
 
@@ -131,7 +131,7 @@ def _load(folder: str | None) -> Model:
 def _prepare(
     folder: Path | None, deltas: Sequence[bytes], changed: Sequence[Product]
 ) -> tuple[Model, list[Product]]:
-    model = Model.load(folder) if folder else Model.empty()
+    model = Model.load(folder) if folder else Model()
     if changed:
         model.upsert(changed)
     for delta in deltas:

@@ -13,7 +13,8 @@ import polars as pl
 from recommender.admission import VISITOR
 from recommender.logs.columns import EVENTS
 from recommender.store import write_whole
-from recommender.versions import DAY_MS, Position
+from recommender.versions import Position
+from schemas.events import DAY_MS
 from streams.erasures import Erasure
 from workers.trainer.archive import MANIFEST, READERS, SCHEMAS, Archive, Kind, Part
 

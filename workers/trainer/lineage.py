@@ -149,7 +149,7 @@ class Lineage:
     def _start_from(self, given: str | None) -> None:
         """Serve a starting model, and learn on top of it what the archive has from after its training."""
         head, key = self.head, key_of(given)
-        model = Model.load(Path(given)) if given else Model.empty()
+        model = Model.load(Path(given)) if given else Model()
         if given:
             self._store.add_base(key, Path(given))
         else:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from polars import DataFrame
 
 from recommender.store import open_store
-from recommender.versions import DAY_MS
+from schemas.events import DAY_MS
 from schemas.products import Product
 from schemas.settings import Settings
 from streams.backfill import recent_marks, restore_histories

@@ -27,7 +27,7 @@ return stored"""
 log = logging.getLogger(__name__)
 
 
-class Shelf:
+class Keeper:
     def __init__(self, context: Context, models: Models) -> None:
         self.restoring = False
         self._context, self._models = context, models
