@@ -30,8 +30,8 @@ class Batch:
         features: Features,
         ranker: Ranker | None,
     ) -> None:
-        self._features, self._ranker, self._lead = features, ranker, recipe.lead
-        self.candidates = fuse(Visits(index, sessions, recipe.attention), recipe.sources, recipe.candidates)
+        self._features, self._ranker = features, ranker
+        self.candidates = fuse(Visits(index, sessions, recipe.attention), recipe)
 
     @cached_property
     def features(self) -> Array:
@@ -39,8 +39,8 @@ class Batch:
 
     def order(self, blend: bool = False) -> Order:
         if blend or self._ranker is None:
-            return Order(self.candidates, self.candidates.rows["blend"].copy(), self._lead)
-        return Order(self.candidates, self._ranker.predict(self.features, self.candidates), self._lead)
+            return Order(self.candidates, self.candidates.rows["blend"].copy())
+        return Order(self.candidates, self._ranker.predict(self.features, self.candidates))
 
     def rankings(self, depth: int, blend: bool = False) -> list[Ranking]:
         return self.order(blend).rankings(depth)
@@ -65,7 +65,7 @@ class Batch:
 
     def _ranks(self, session: int) -> dict[int, dict[str, int]]:
         ranks: dict[int, dict[str, int]] = {}
-        for source in self.candidates.sources:
+        for source in self.candidates.recipe.sources:
             offsets, items = self.candidates.visits.proposed[source.name]
             ids = unpack(items[offsets[session] : offsets[session + 1]][: source.quota])[0]
             for rank, id in enumerate(ids.tolist(), 1):

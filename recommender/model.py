@@ -15,6 +15,7 @@ from recommender.batch import Batch
 from recommender.features import Features
 from recommender.index.delta import Delta
 from recommender.index.index import Index
+from recommender.index.parts import finish
 from recommender.index.popularity import COLUMN
 from recommender.ranking.ranker import Ranker
 from recommender.recipe import DEFAULT, Recipe
@@ -84,8 +85,7 @@ class Model:
         return summarise(self.index, events, events.clear() if counted is None else counted)
 
     def apply(self, delta: Delta) -> None:
-        for _ in self.index.applying(delta):
-            pass
+        finish(self.index.applying(delta))
 
     def forget(self, user_ids: Iterable[str]) -> None:
         self.index.forget(user_ids)
@@ -138,7 +138,7 @@ class Model:
         """Every SKU of the catalog and the log, most popular first."""
         index = self.index
         views = index.popularity.counts[:, COLUMN["views"]]
-        unlisted = index.overview.names[np.flatnonzero(index.overview.seen & ~index.stock.listed)]
+        unlisted = index.names[np.flatnonzero(index.overview.seen & ~index.stock.listed)]
         logged = [Product(name) for name in unlisted if name not in self.catalog]
         products, ids, by_id = [*self.catalog.values(), *logged], index.products.ids, views.tolist()
         return sorted(products, key=lambda product: (-by_id[ids[product.sku]], product.sku))

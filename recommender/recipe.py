@@ -1,11 +1,13 @@
 """Every choice that makes a model what it is. A model is saved with its recipe."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
 from recommender.index.relation import Relation
+from recommender.kernels import Array
 from recommender.sources import (
     AnySource,
     Arrivals,
@@ -17,6 +19,7 @@ from recommender.sources import (
     Text,
     Vector,
 )
+from recommender.sources.source import terms_of
 from recommender.visits import Attention
 from schemas.events import CART, PAGE, PURCHASE, VIEW
 
@@ -56,6 +59,10 @@ class Recipe:
     first_view_only: bool = False
     """Learn from first views alone, with all of their candidates."""
     metadata: bool = True
+
+    @cached_property
+    def terms(self) -> Array:
+        return terms_of(self.sources)
 
 
 DEFAULT = Recipe(

@@ -4,6 +4,7 @@ An item is one int64: the score, the id and the anchor, from the high bits down.
 so compares their scores, and prefers the lower id in a tie.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ class Scored(NamedTuple):
     items: Array
 
 
+@lru_cache(maxsize=64)
 def nothing(sessions: int) -> Scored:
     return Scored(np.zeros(sessions + 1, np.int64), np.empty(0, np.int64))
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from recommender.index.index import Index
 from recommender.index.relation import user_key
 from recommender.kernels import Array, kernel
-from recommender.scored import Scored, pack, pack_all, sort_best
+from recommender.scored import Scored, nothing, pack, pack_all, sort_best
 from schemas.events import CART, PURCHASE, REMOVE, SEARCH, VIEW
 from schemas.lists import NO_ANCHOR
 from schemas.sessions import Search, Session
@@ -93,6 +93,8 @@ class Visits:
 
     @cached_property
     def users(self) -> Scored:
+        if not any(session.user_id for session in self.sessions):
+            return nothing(len(self))
         known = self.index.users.ids
         ids = np.array(
             [known.get(user_key(each.user_id), 0) if each.user_id else 0 for each in self.sessions]
@@ -124,17 +126,8 @@ class Visits:
             bounds += (len(steps) // 3, len(products))
             events = len(session.steps) + len(session.pages)
             duration = (now - (session.first_event or 0)) / 1000
-            search_age = (now - search[0]) / 1000 if search else NAN
-            facts += (
-                events,
-                duration,
-                session.search is not None,
-                search_age,
-                len(positions),
-                0,
-                NAN,
-                window[-1][1],
-            )
+            searched = (session.search is not None, (now - search[0]) / 1000 if search else NAN)
+            facts += (events, duration, *searched, len(positions), 0, NAN, window[-1][1])
         return steps, products, bounds, facts
 
 

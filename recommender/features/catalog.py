@@ -3,7 +3,7 @@
 import numpy as np
 
 from recommender.index.shelf import PATH_DEPTH
-from recommender.kernels import Array, kernel
+from recommender.kernels import Array, kernel, prefetch
 from recommender.ranking.fusion import Candidates
 from recommender.scored import id_of, score_of
 
@@ -50,6 +50,8 @@ def _fill(
 ) -> None:
     categories, brands = np.empty(_BREADTH, np.int32), np.empty(_BREADTH, np.int32)
     weights = np.empty(_BREADTH, np.float32)
+    for row in rows:
+        prefetch(facts, row["product"], 1)
     for session in range(len(offsets) - 1):
         last = facts[
             id_of(latest[latest_offsets[session]])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recommender.kernels import Array, kernel
+from recommender.kernels import Array, kernel, prefetch
 from recommender.ranking.fusion import Candidates
 from recommender.scored import id_of, score_of
 from recommender.sources.spread import scratch
@@ -28,20 +28,31 @@ def fill(candidates: Candidates, out: Array) -> None:
         )
     for at, name in enumerate(SPACES):
         if space := shelf.spaces[name]:
-            interest, latest, has_vector, session_has_vector = out[3 + 4 * at : 7 + 4 * at]
-            wanted = direction(*visits.interest, space.vectors, True)[0]
-            _by_vector(*rows, wanted, space.vectors, space.cluster, interest)
-            _by_vector(
-                *rows,
-                direction(*visits.latest, space.vectors, False)[0],
-                space.vectors,
-                space.cluster,
-                latest,
-            )
-            has_vector[:] = space.cluster[candidates.rows["product"]] > 0
-            session_has_vector[:] = np.count_nonzero(wanted, axis=1)[candidates.rows["session"]] > 0
+            vectors, own = (space.vectors, space.cluster), out[3 + 4 * at : 7 + 4 * at]
+            _by_space(*rows, *visits.interest, *visits.latest, *vectors, own)
             if name == "description" and any(visits.searches):
-                _by_vector(*rows, visits.query_vectors, space.vectors, space.cluster, out[2])
+                _by_vector(*rows, visits.query_vectors, *vectors, out[2])
+
+
+@kernel
+def _by_space(
+    offsets: Array,
+    rows: Array,
+    interest_offsets: Array,
+    interest: Array,
+    latest_offsets: Array,
+    latest: Array,
+    vectors: Array,
+    cluster: Array,
+    out: Array,
+) -> None:
+    wanted = direction(interest_offsets, interest, vectors, True)[0]
+    has_vector = [dot(wanted, session, wanted, session) > 0 for session in range(len(wanted))]
+    for at, row in enumerate(rows):
+        prefetch(vectors, row["product"], 1)
+        out[2, at], out[3, at] = cluster[row["product"]] > 0, has_vector[row["session"]]
+    _by_vector(offsets, rows, wanted, vectors, cluster, out[0])
+    _by_vector(offsets, rows, direction(latest_offsets, latest, vectors, False)[0], vectors, cluster, out[1])
 
 
 @kernel
@@ -77,6 +88,9 @@ def _by_words(
             if id_of(latest[latest_offsets[session]]) < len(heads)
             else 0
         ]
+        for at in range(offsets[session], offsets[session + 1]):
+            head = heads[rows[at]["product"] if rows[at]["product"] < len(heads) else 0]
+            prefetch(entries, head["start"], head["size"])
         for word in wanted:
             weights[id_of(word), 0] = score_of(word)
         for entry in entries[last["start"] : last["start"] + last["size"]]:

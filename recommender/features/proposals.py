@@ -19,7 +19,7 @@ def names(sources: Sequence[Source]) -> list[str]:
 
 
 def fill(candidates: Candidates, out: Array) -> None:
-    quotas = np.array([source.quota for source in candidates.sources])
+    quotas = candidates.recipe.terms["quota"]
     _fill(candidates.offsets, candidates.rows, *candidates.proposals, quotas, scratch.slots, out)
 
 
@@ -39,7 +39,7 @@ def _fill(
             first, last = bounds[source, session], bounds[source, session + 1]
             if first == last:
                 continue
-            places[:] = -1
+            places[:], quota = -1, quotas[source]
             for at in range(first, last):
                 places[np.uint32(slots[id_of(items[np.uint64(at)])])] = at - first
             column, best = len(_ALL) + len(_EACH) * source, max(score_of(items[first]), np.float32(1e-30))
@@ -53,8 +53,6 @@ def _fill(
                 score = score_of(items[np.uint64(first + max(place, 0))])
                 scores[at] = score if place >= 0 else np.float32(np.nan)
                 shares[at] = scores[at] / best
-                ranks[at] = (
-                    np.float32(1) / np.float32(2 + place) if 0 <= place < quotas[source] else np.float32(0)
-                )
+                ranks[at] = np.float32(1) / np.float32(2 + place) if 0 <= place < quota else np.float32(0)
         for at in range(start, end):
             slots[rows[at]["product"]] = 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recommender.index.parts import Part, grown
+from recommender.index.parts import Part, Steps, grown
 from recommender.index.table import Bags
 from recommender.kernels import Array, kernel
 
@@ -20,7 +20,7 @@ class Baskets(Part):
         self.owners = np.zeros(0, np.uint64)
         self.added = np.zeros(1, np.int64)
 
-    def update(self, retracted: Array, owners: Array, edges: Array, day: float) -> None:
+    def updating(self, retracted: Array, owners: Array, edges: Array, day: float) -> Steps:
         emptied = _find(self.owners, self.added[0], np.sort(retracted))
         places = (self.added[0] + np.arange(len(owners))) % MAX_BASKETS
         self.added += len(owners)
@@ -28,7 +28,7 @@ class Baskets(Part):
         self.owners[emptied] = 0
         self.owners[places] = owners
         edges["row"] = places[edges["row"]]
-        self.bags.replace(np.union1d(emptied, places), edges, day)
+        yield from self.bags.replacing(np.union1d(emptied, places), edges, day)
 
 
 @kernel

@@ -9,7 +9,7 @@ from recommender.kernels import Array
 
 
 class Links(msgspec.Struct):
-    """Edges from positions in `keys`, or in the delta's products if there are none, to products."""
+    """Edges to products, row by row: from positions in `keys`, or else in the delta's products."""
 
     keys: list[str] | None
     edges: bytes

@@ -1,13 +1,13 @@
 """All that candidates and features are made from, kept fresh by deltas and catalog changes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from recommender.index.baskets import Baskets
 from recommender.index.delta import Delta, array_of
 from recommender.index.overview import Overview
-from recommender.index.parts import Part, Vocabulary
+from recommender.index.parts import Part, Steps, Vocabulary, grown
 from recommender.index.popularity import COUNTS, Popularity
 from recommender.index.relation import Relation, user_key
 from recommender.index.shelf import Shelf
@@ -20,6 +20,8 @@ from schemas.products import Product
 
 STAND_INS = MAX_STEPS + MAX_PURCHASES
 """The first ids have no name and no data. Within a request, they stand for products that we do not know."""
+
+NAMES_A_STEP = 2000
 
 MAX_KEYS = 5_000_000
 """Further pages, or users, are not learnt."""
@@ -38,11 +40,24 @@ class Index(Part):
         self.stock = Stock()
         self.clock = np.zeros(2)
         """The index's own day, and the timestamp that it stands for."""
+        self._names = np.zeros(0, object)
+        self._named = 0
+        self._overview: Overview | None = None
         self.add_products(())
 
     @property
     def day(self) -> float:
         return float(self.clock[0])
+
+    @property
+    def names(self) -> Array:
+        """Those of the products, in an array that ids can index."""
+        names = self.products.names
+        if self._named < len(names):
+            self._names = grown(self._names, len(names))
+            self._names[self._named : len(names)] = names[self._named :]
+            self._named = len(names)
+        return self._names
 
     def product(self, sku: str) -> str:
         """The name that a SKU is learnt and ranked under: its group's, if it has one."""
@@ -59,9 +74,10 @@ class Index(Part):
 
     def add_products(self, names: Iterable[str]) -> Array:
         ids = self.products.add_all(names)
-        for part in (self.popularity, self.shelf, self.stock):
-            part.grow(len(self.products))
-        self._overview: Overview | None = None
+        if len(self.products) > len(self.popularity.counts):
+            for part in (self.popularity, self.shelf, self.stock):
+                part.grow(len(self.products))
+            self._overview = None
         return ids
 
     def upsert(self, products: Sequence[Product], live: bool) -> None:
@@ -72,20 +88,23 @@ class Index(Part):
             elif self.product(product.sku) != product.sku:
                 del self.products.ids[product.sku]
         ids = self.add_products(product.sku for product in products)
-        self.stock.put(ids, products)
+        self.overview.restock(self.stock.put(ids, products))
         if self.metadata:
             # Of a group's variants, the last describes it.
             described = dict(zip(ids.tolist(), products, strict=True))
             ids = np.fromiter(described, np.int32)
             self.shelf.put(ids, list(described.values()), ids[(ids >= known) & live], self.day)
 
-    def applying(self, delta: Delta) -> Iterator[None]:
-        """Apply a delta a table at a time. Lists can be made in between."""
+    def applying(self, delta: Delta) -> Steps:
         if not delta.products:
             return
-        ids = self.add_products(delta.products)
+        ids = np.empty(len(delta.products), np.int32)
+        for at in range(0, len(ids), NAMES_A_STEP):
+            yield
+            ids[at : at + NAMES_A_STEP] = self.add_products(delta.products[at : at + NAMES_A_STEP])
         day = self._advance(delta)
         self.popularity.add(ids, array_of(delta.counts, "<f4").reshape(-1, len(COUNTS)), self.day - day)
+        yield from self.overview.renewing()
         keys = {"url": self.urls, "user": self.users, "category": self.shelf.categories}
         for relation in self.relations:
             links = delta.graphs[relation.name]
@@ -93,11 +112,14 @@ class Index(Part):
             rows = ids if links.keys is None else keys[relation.key].add_while_room(links.keys, MAX_KEYS)
             edges["row"] = rows[edges["row"]]
             edges["column"] = ids[edges["column"]]
-            self.graphs[relation.name].add(edges[edges["row"] > 0], day)
             yield
+            yield from self.graphs[relation.name].adding(
+                edges if rows.all() else edges[edges["row"] > 0], day
+            )
         edges = array_of(delta.baskets, EDGE)
         edges["column"] = ids[edges["column"]]
-        self.baskets.update(array_of(delta.retracted, "<u8"), array_of(delta.owners, "<u8"), edges, day)
+        retracted, owners = array_of(delta.retracted, "<u8"), array_of(delta.owners, "<u8")
+        yield from self.baskets.updating(retracted, owners, edges, day)
 
     def forget(self, user_ids: Iterable[str]) -> None:
         """Drop what these users looked at and bought, and that they were ever here."""
@@ -112,7 +134,7 @@ class Index(Part):
     @property
     def overview(self) -> Overview:
         if self._overview is None:
-            self._overview = Overview(self.products.names, self.popularity.counts, self.stock)
+            self._overview = Overview(self.popularity.counts, self.stock)
         return self._overview
 
     def _advance(self, delta: Delta) -> float:

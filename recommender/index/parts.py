@@ -1,6 +1,6 @@
 """What all parts of an index share: they grow, and they are saved as plain arrays."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 import numpy as np
@@ -8,6 +8,14 @@ import numpy as np
 from recommender.kernels import Array
 from recommender.scored import MAX_ID
 from schemas.errors import InputError
+
+Steps = Iterator[None]
+"""Work that pauses often, so that a scorer can make lists in between."""
+
+
+def finish(steps: Steps) -> None:
+    for _ in steps:
+        pass
 
 
 def grown(array: Array, rows: int) -> Array:

@@ -1,6 +1,6 @@
 """What the catalog says of each product."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import accumulate
 
@@ -27,6 +27,8 @@ class Shelf(Part):
         self.brands = Vocabulary()
         self.deciles = np.zeros(0, np.float32)
         self.priced = np.zeros(1, np.int64)
+        """How many products had a price when the deciles were set."""
+        self._priced_now = 0
         self.words = Words()
         self.arrivals = Table(PRODUCTS_PER_WORD, half_life=2.0)
         """From a word to the products with it that came after training."""
@@ -36,6 +38,10 @@ class Shelf(Part):
         self.facts = grown(self.facts, products)
         for space in self.spaces.values():
             space.grow(products)
+
+    def restore(self, arrays: Mapping[str, Array], prefix: str = "") -> None:
+        super().restore(arrays, prefix)
+        self._priced_now = int(np.count_nonzero(self.facts["decile"]))
 
     def put(self, ids: Array, products: Sequence[Product], arrived: Array, day: float) -> None:
         category_of = cache(self._category)
@@ -51,8 +57,9 @@ class Shelf(Part):
     def _price(self, ids: Array, prices: Array) -> None:
         """The deciles are set anew whenever the priced products have doubled."""
         log_prices, deciles = self.facts["log_price"], self.facts["decile"]
+        self._priced_now += int(np.count_nonzero(~np.isnan(prices)) - np.count_nonzero(deciles[ids]))
         log_prices[ids], deciles[ids] = np.nan_to_num(prices), ~np.isnan(prices)
-        if np.count_nonzero(deciles) > 2 * self.priced[0]:
+        if self._priced_now > 2 * self.priced[0]:
             ids = np.flatnonzero(deciles)
             self.priced[0] = len(ids)
             self.deciles = np.quantile(log_prices[ids], np.arange(1, 10) / 10).astype(np.float32)

@@ -42,7 +42,7 @@ class Space(Part):
         self.members.add(edges_of(self.cluster[had] - 1, had, -1.0, -1))
         self.cluster[ids] = 0
         ids = ids[self.vectors[ids].any(axis=1)]
-        if np.count_nonzero(self.cluster) + len(ids) > len(self.centres) ** 2:  # The clusters are outgrown.
+        if self.members.heads["size"].sum() + len(ids) > len(self.centres) ** 2:  # The clusters are outgrown.
             ids = np.flatnonzero(self.vectors.any(axis=1))
             self.centres, self.members = _centres(self.vectors[ids]), Table(MAX_CLUSTER)
         if len(ids):

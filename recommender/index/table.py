@@ -1,11 +1,11 @@
-"""A sparse matrix of raw sums that is cheap to change: a changed row is written anew at the end."""
+"""A sparse matrix of raw sums that is cheap to change: a row that grows is written anew at the end."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from recommender.index.parts import Part, grown
+from recommender.index.parts import Part, Steps, finish, grown
 from recommender.kernels import Array, kernel
 from recommender.scored import id_of, pack, sort_best
 
@@ -14,12 +14,18 @@ ENTRY = np.dtype([("column", "<u4"), ("weight", "<f4"), ("sessions", "<i4")])
 EDGE = np.dtype([("row", "<i4"), ("column", "<i4"), ("weight", "<f4"), ("sessions", "<i4")])
 SUM = np.dtype([("weight", "<f8"), ("sessions", "<i4"), ("row", "<i4")])
 """Scratch for one column while a row is summed. `row` says which row it was last used for, from 1."""
+ENTRIES_A_STEP = 10_000
+"""About half a millisecond's work."""
 
 
 def edges_of(rows: Any, columns: Any, weights: Any, sessions: Any = 1) -> Array:
     edges = np.empty(len(rows), EDGE)
     edges["row"], edges["column"], edges["weight"], edges["sessions"] = rows, columns, weights, sessions
     return edges
+
+
+def by_row(edges: Array) -> Array:
+    return edges.take(np.argsort(edges["row"], kind="stable"))
 
 
 @kernel
@@ -41,29 +47,32 @@ class Table(Part):
         return self._used > 0
 
     def add(self, edges: Array, day: float = 0.0) -> None:
-        """Add to the sums. Negative edges take away, and an entry that no session backs is dropped."""
+        finish(self.adding(by_row(edges), day))
+
+    def adding(self, edges: Array, day: float) -> Steps:
+        """Add to the sums. Negative edges take away, and an entry that no session backs is dropped.
+
+        A row's edges come together.
+        """
         if not len(edges):
             return
-        edges = edges.take(np.argsort(edges["row"], kind="stable"))
         bounds = np.flatnonzero(np.diff(edges["row"], prepend=-1, append=-1))
-        self.heads = grown(self.heads, edges["row"][-1] + 1)
-        sizes = self.heads["size"][edges["row"][bounds[:-1]]] + np.diff(bounds)
-        room = int(np.minimum(sizes, self.width).sum())
+        self.heads = grown(self.heads, edges["row"].max() + 1)
+        self._columns = max(self._columns, edges["column"].max() + 1)
+        sums, rows = np.zeros(self._columns, SUM), max(1, ENTRIES_A_STEP // self.width)
+        for first in range(0, len(bounds) - 1, rows):
+            self._add_rows(edges, bounds[first : first + rows + 1], sums, day)
+            yield
+
+    def _add_rows(self, edges: Array, bounds: Array, sums: Array, day: float) -> None:
+        held = self.heads["size"][edges["row"][bounds[:-1]]]
+        sizes = held + np.diff(bounds)
+        room = int(np.minimum(sizes, self.width)[held < self.width].sum())
         if self._used + room > len(self.entries):
             self._compact(room, spare=0.5)
-        self._columns = max(self._columns, edges["column"].max() + 1)
-        sums = np.zeros(self._columns, SUM)
+        fading = (day, self.half_life)
         self._used = _merge(
-            self.heads,
-            self.entries,
-            self._used,
-            edges,
-            bounds,
-            sums,
-            sizes.max(),
-            self.width,
-            day,
-            self.half_life,
+            self.heads, self.entries, self._used, edges, bounds, sums, sizes.max(), self.width, fading
         )
 
     def clear(self, rows: Array) -> None:
@@ -103,13 +112,14 @@ class Bags(Part):
         self.members = Table(members, half_life)
         self.holders = Table(bags, half_life)
 
-    def replace(self, bags: Array, edges: Array, day: float = 0.0) -> None:
+    def replacing(self, bags: Array, edges: Array, day: float = 0.0) -> Steps:
         """Empty these bags, then add the edges."""
         old = self.members.edges(bags, day)
         change = np.concatenate([edges_of(old["row"], old["column"], -old["weight"], -1), edges])
         self.members.clear(bags)
-        self.members.add(edges, day)
-        self.holders.add(edges_of(change["column"], change["row"], change["weight"], change["sessions"]), day)
+        yield from self.members.adding(by_row(edges), day)
+        back = edges_of(change["column"], change["row"], change["weight"], change["sessions"])
+        yield from self.holders.adding(by_row(back), day)
 
 
 @kernel
@@ -163,28 +173,29 @@ def _merge(
     sums: Array,
     longest: int,
     width: int,
-    day: float,
-    half_life: float,
+    fading: tuple[float, float],
 ) -> int:
+    day, half_life = fading
     items = np.empty(longest, np.int64)
     for run in range(len(bounds) - 1):
-        head = heads[edges[bounds[run]]["row"]]
+        first = bounds[run]
+        head = heads[edges[first]["row"]]
         today = max(day, head["day"])
         old, new = fade(today - head["day"], half_life), fade(today - day, half_life)
         found = 0
         for entry in entries[head["start"] : head["start"] + head["size"]]:
-            found = gather(sums, items, found, run, entry["column"], entry["weight"] * old, entry["sessions"])
-        for edge in edges[bounds[run] : bounds[run + 1]]:
-            found = gather(sums, items, found, run, edge["column"], edge["weight"] * new, edge["sessions"])
-        size = heaviest(sums, items[:found], width, 1)
-        head["start"], head["size"], head["total"], head["day"] = used, size, 0.0, today
-        for item in items[:size]:
-            entry, total = entries[used], sums[id_of(item)]
-            entry["column"], entry["weight"], entry["sessions"] = (
-                id_of(item),
-                total["weight"],
-                total["sessions"],
+            found = gather(
+                sums, items, found, first, entry["column"], entry["weight"] * old, entry["sessions"]
             )
+        for edge in edges[first : bounds[run + 1]]:
+            found = gather(sums, items, found, first, edge["column"], edge["weight"] * new, edge["sessions"])
+        size = heaviest(sums, items[:found], width, 1)
+        if size > head["size"]:
+            head["start"], used = used, used + size
+        head["size"], head["total"], head["day"] = size, 0.0, today
+        for at, item in enumerate(items[:size]):
+            entry, total = entries[head["start"] + at], sums[id_of(item)]
+            entry["column"] = id_of(item)
+            entry["weight"], entry["sessions"] = total["weight"], total["sessions"]
             head["total"] += entry["weight"]
-            used += 1
     return used

@@ -9,7 +9,7 @@ from math import log
 
 import numpy as np
 
-from recommender.index.parts import Part, Vocabulary, grown
+from recommender.index.parts import Part, Vocabulary, finish, grown
 from recommender.index.table import Bags, edges_of
 from recommender.kernels import Array
 from schemas.products import Product
@@ -72,7 +72,7 @@ class Words(Part):
         self.frequency[0] += sum(map(bool, described)) - len(np.unique(old["row"]))
         weights = self._rarity(words)
         edges = edges_of(ids[owners], words, weights / np.sqrt(np.bincount(owners, weights**2))[owners])
-        self.bags.replace(ids, edges)
+        finish(self.bags.replacing(ids, edges))
         return edges
 
     def query(self, text: str) -> tuple[Array, Array]:

@@ -1,13 +1,12 @@
 """Merges the sources' proposals into one set of candidates, by reciprocal rank."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from recommender.kernels import Array, kernel
+from recommender.recipe import Recipe
 from recommender.scored import Scored, anchor_of, id_of, pack, score_of, sort_best
-from recommender.sources.source import Source
 from recommender.sources.spread import scratch
 from recommender.visits import Visits
 from schemas.lists import NO_ANCHOR
@@ -33,7 +32,7 @@ CANDIDATE = np.dtype(
 @dataclass(frozen=True)
 class Candidates:
     visits: Visits
-    sources: Sequence[Source]
+    recipe: Recipe
     proposals: Scored
     """Every source's, one after another: `offsets` has a row for each source."""
     offsets: Array
@@ -42,7 +41,8 @@ class Candidates:
     funnel: Array
 
 
-def fuse(visits: Visits, sources: Sequence[Source], limit: int) -> Candidates:
+def fuse(visits: Visits, recipe: Recipe) -> Candidates:
+    sources, limit = recipe.sources, recipe.candidates
     for source in sources:
         visits.proposed[source.name] = source.propose(visits)
     found = [visits.proposed[source.name] for source in sources]
@@ -51,8 +51,7 @@ def fuse(visits: Visits, sources: Sequence[Source], limit: int) -> Candidates:
     proposals = Scored(bounds, np.concatenate([each.items for each in found]))
     offsets, rows, funnel = _fuse(
         *proposals,
-        np.array([source.quota for source in sources]),
-        np.array([source.vote for source in sources], np.float32),
+        recipe.terms,
         visits.offsets,
         visits.seen,
         visits.index.stock.sold_out,
@@ -60,15 +59,14 @@ def fuse(visits: Visits, sources: Sequence[Source], limit: int) -> Candidates:
         limit,
         scratch.slots,
     )
-    return Candidates(visits, sources, proposals, offsets, rows, funnel)
+    return Candidates(visits, recipe, proposals, offsets, rows, funnel)
 
 
 @kernel
 def _fuse(
     bounds: Array,
     items: Array,
-    quotas: Array,
-    votes: Array,
+    terms: Array,
     seen_offsets: Array,
     all_seen: Array,
     sold_out: Array,
@@ -76,7 +74,7 @@ def _fuse(
     limit: int,
     slots: Array,
 ) -> tuple[Array, Array, Array]:
-    sessions = len(seen_offsets) - 1
+    sessions, quotas, votes = len(seen_offsets) - 1, terms["quota"], terms["vote"]
     offsets, rows = np.zeros(sessions + 1, np.int64), np.empty(sessions * limit, CANDIDATE)
     funnel = np.zeros((sessions, len(FUNNEL)), np.int64)
     pool = np.empty(1 + quotas.sum() + len(fillers) + NO_ANCHOR, CANDIDATE)

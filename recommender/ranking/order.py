@@ -9,7 +9,7 @@ from recommender.sources.spread import scratch
 from schemas.events import SEARCH
 from schemas.lists import CAUSES, LIST_LENGTH, NO_ANCHOR, Ranking
 
-_SEEN, _POPULAR = CAUSES.index("seen"), CAUSES.index("popular")
+_SEEN, _POPULAR, _SEARCH = CAUSES.index("seen"), CAUSES.index("popular"), CAUSES.index("search")
 _STEP = 1e-3
 
 
@@ -20,9 +20,9 @@ class Order:
     is moved takes a score that fits its place, so scores never rise down a list.
     """
 
-    def __init__(self, candidates: Candidates, scores: Array, lead: int | None) -> None:
+    def __init__(self, candidates: Candidates, scores: Array) -> None:
         self.candidates = candidates
-        sources = candidates.sources
+        recipe = candidates.recipe
         searched = np.array(
             [session.steps[-1][1] == SEARCH for session in candidates.visits.sessions], np.bool_
         )
@@ -31,17 +31,15 @@ class Order:
             candidates.rows,
             scores,
             *candidates.proposals,
-            np.array(
-                [(source.places, CAUSES.index(source.cause), source.cause == "search") for source in sources]
-            ),
+            recipe.terms,
             searched,
-            -1 if lead is None else lead,
+            -1 if recipe.lead is None else recipe.lead,
             scratch.slots,
         )
 
     def rankings(self, depth: int) -> list[Ranking]:
         visits, offsets = self.candidates.visits, self.candidates.offsets.tolist()
-        names, products = visits.index.overview.names, self.candidates.rows["product"][self.rows]
+        names, products = visits.index.names, self.candidates.rows["product"][self.rows]
         causes, anchors = self._causes.tobytes(), self._anchors.tobytes()
         rankings = []
         for session, seen, start, end in zip(
@@ -64,7 +62,7 @@ def _order(
     scores: Array,
     bounds: Array,
     proposals: Array,
-    sources: Array,
+    terms: Array,
     searched: Array,
     lead: int,
     slots: Array,
@@ -85,11 +83,11 @@ def _order(
                 if anchor_of(item) != NO_ANCHOR:
                     _move(best, id_of(item), own if own < lead else len(best) - 1, own >= lead)
                     own += 1
-        found = np.minimum(sources[:, 0], bounds[:, session + 1] - bounds[:, session])
+        found = np.minimum(terms["places"], bounds[:, session + 1] - bounds[:, session])
         place = min(LIST_LENGTH, len(best)) - found.sum()
-        for source in range(len(sources)):
+        for source in range(len(terms)):
             # What was searched for just now leads the list; other reserved places are at its end.
-            leads = searched[session] and sources[source, 2]
+            leads = searched[session] and terms[source]["cause"] == _SEARCH
             for rank in range(found[source]):
                 item = proposals[bounds[source, session] + rank]
                 if slots[id_of(item)]:
@@ -109,7 +107,7 @@ def _order(
                     final[at] = min(final[at], floor)
             else:
                 causes[at], anchors[at] = (
-                    sources[row["source"], 1] if row["sources"] else _POPULAR,
+                    terms[row["source"]]["cause"] if row["sources"] else _POPULAR,
                     row["anchor"],
                 )
                 floor = final[at]

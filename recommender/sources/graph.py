@@ -23,11 +23,11 @@ class Graph(Source, frozen=True, kw_only=True):
     def propose(self, visits: Visits) -> Scored:
         index = visits.index
         table = index.graphs[self.relation]
-        if not table:
+        if not table or not len((keys := self._keys(visits)).items):
             return nothing(len(visits))
         return spread(
             table,
-            self._keys(visits),
+            keys,
             self.quota,
             day=index.day,
             breadth=self.breadth,
@@ -57,6 +57,8 @@ class Graph(Source, frozen=True, kw_only=True):
 def _pages(visits: Visits) -> Scored:
     """Each page weighs half of the one after it."""
     known, pages = visits.index.urls.ids, [session.pages for session in visits.sessions]
+    if not any(pages):
+        return nothing(len(visits))
     urls = np.array([known.get(page[2], 0) for each in pages for page in reversed(each)], np.int64)
     weights = np.array([0.5**age for each in pages for age in range(len(each))])
     return Scored(np.cumsum([0, *map(len, pages)]), pack_all(weights, urls, NO_ANCHOR))

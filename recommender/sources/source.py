@@ -1,8 +1,14 @@
+from collections.abc import Sequence
+
+import numpy as np
 from msgspec import Struct
 
+from recommender.kernels import Array
 from recommender.scored import Scored
 from recommender.visits import Visits
-from schemas.lists import Cause
+from schemas.lists import CAUSES, Cause
+
+TERMS = np.dtype([("quota", "<i8"), ("vote", "<f4"), ("places", "<i8"), ("cause", "<i8")])
 
 
 class Source(Struct, frozen=True, tag=True):
@@ -18,3 +24,10 @@ class Source(Struct, frozen=True, tag=True):
     def propose(self, visits: Visits) -> Scored:
         """Distinct products for each session: the best `quota` first and in order, then any others scored."""
         raise NotImplementedError
+
+
+def terms_of(sources: Sequence[Source]) -> Array:
+    """What kernels need to know of each."""
+    return np.array(
+        [(each.quota, each.vote, each.places, CAUSES.index(each.cause)) for each in sources], TERMS
+    )

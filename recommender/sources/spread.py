@@ -5,7 +5,7 @@ from threading import local
 import numpy as np
 
 from recommender.index.table import Table, fade
-from recommender.kernels import Array, kernel
+from recommender.kernels import Array, kernel, prefetch
 from recommender.scored import MAX_ID, Scored, anchor_of, id_of, nothing, pack, score_of, sort_best
 
 UNSCALED = np.zeros(0, np.float32)
@@ -67,7 +67,9 @@ def _spread(
     for session in range(len(key_offsets) - 1):
         for at in range(key_offsets[session], min(key_offsets[session + 1], key_offsets[session] + breadth)):
             if id_of(keys[at]) < len(heads):
-                room += min(heads[id_of(keys[at])]["size"], depth)
+                head = heads[id_of(keys[at])]
+                room += min(head["size"], depth)
+                prefetch(entries, head["start"], min(head["size"], depth, 20))
     offsets, items = np.zeros(len(key_offsets), np.int64), np.empty(room, np.int64)
     end = np.uint64(0)
     for session in range(len(key_offsets) - 1):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from recommender.index.space import Space
-from recommender.kernels import Array, kernel
+from recommender.kernels import Array, kernel, prefetch
 from recommender.scored import Scored, anchor_of, id_of, nothing, pack, score_of, sort_best
 from recommender.sources.source import Source
 from recommender.visits import Visits
@@ -93,9 +93,11 @@ def _nearest(
                     sort_best(clusters[visited:], _CLUSTERS_FIRST)
                 head = heads[id_of(clusters[visited])]
                 for place in range(head["start"], head["start"] + head["size"]):
-                    product = entries[place]["column"]
-                    items[end] = pack(dot(vectors, product, wanted, session), product, anchors[session])
+                    items[end] = entries[place]["column"]
+                    prefetch(vectors, items[end], 1)
                     end += 1
+            for at in range(start, end):
+                items[at] = pack(dot(vectors, items[at], wanted, session), items[at], anchors[session])
             sort_best(items[start:end], best)
         offsets[session + 1] = end
     return offsets, items[: offsets[-1]]

@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from time import monotonic
 from typing import Self
 
 from recommender.catalog import Catalog
@@ -22,8 +23,9 @@ from streams.context import Context
 from streams.loops import run_loops
 from workers.follower import ModelFollower
 
-BREATH_SECONDS = 0.005
-"""Between two parts of a delta, the lists that have queued up get their turn."""
+BREATH_SECONDS = 0.004
+LEARNING_SHARE = 0.125
+"""A delta takes turns with the lists, and gets this much time for each second that they had."""
 
 log = logging.getLogger(__name__)
 
@@ -113,8 +115,11 @@ class Models:
         self._name(len(deltas))
 
     async def _refresh(self, delta: bytes) -> None:
+        turn_ends = 0.0
         for _ in self._own.index.applying(Delta.from_bytes(delta)):
-            await asyncio.sleep(BREATH_SECONDS)
+            if (paused := monotonic()) > turn_ends:
+                await asyncio.sleep(BREATH_SECONDS)
+                turn_ends = monotonic() + (monotonic() - paused) * LEARNING_SHARE
         self._name(self._refreshes + 1)
 
     def _name(self, refreshes: int) -> None:
