@@ -1,27 +1,22 @@
 """A Faust app with one agent, set up so that it loses nothing and opens no port."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import faust
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from faust.app import base
-from faust.transport.consumer import RecordMap
-from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, ConsumerMessage, ConsumerT
-from mode.utils.futures import maybe_async
+from faust.types import ConsumerT
 
 from schemas.settings import Settings
 from streams.clients import OUTAGES, SESSION_TIMEOUT_SECONDS, TIMEOUT_SECONDS, new_consumer
+from streams.faust_consumer import FAUST_LOG, Consumer
 from streams.inbox import Inbox
 
 COMMIT_SECONDS = 0.5
-
-_FAUST_LOG = logging.getLogger("faust.firstview")
 
 
 class App(faust.App):
@@ -30,7 +25,7 @@ class App(faust.App):
     An agent that decoded or stored them itself would acknowledge a record on failing, and so lose it.
     """
 
-    logger = _FAUST_LOG
+    logger = FAUST_LOG
 
     class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
@@ -59,7 +54,8 @@ class App(faust.App):
 
         async def receive(stream: Any) -> None:
             queue = stream.channel.queue
-            consumer = cast(_Consumer, self.consumer)
+            consumer = cast(Consumer, self.consumer)
+            consumer.is_full = queue.full
             async for event in stream.noack().events():
                 await inbox.put(event.message, more=consumer.at_hand > 0 or not queue.empty())
 
@@ -89,7 +85,7 @@ class App(faust.App):
 
     async def _commit(self, seconds: float) -> None:
         """Faust's own commits can pass a record that is not finished, and fall behind on transactions."""
-        consumer = cast(_Consumer, self.consumer)
+        consumer = cast(Consumer, self.consumer)
         with suppress(*OUTAGES):
             async with asyncio.timeout(seconds):
                 offsets = {}
@@ -104,7 +100,7 @@ class App(faust.App):
                     self._committed = offsets
 
     def _new_consumer(self) -> ConsumerT:
-        return _Consumer(
+        return Consumer(
             self._client,
             self.transport,
             callback=self.topics.on_message,
@@ -113,55 +109,3 @@ class App(faust.App):
             beacon=self.beacon,
             loop=self.loop,
         )
-
-
-class _Consumer(driver.Consumer):
-    logger = _FAUST_LOG
-    at_hand = 0
-    """Records of the last fetch that are not on their way to the agent yet."""
-
-    def __init__(self, client: AIOKafkaConsumer, *args: Any, **kwargs: Any) -> None:
-        self.client = client
-        self.fetched_to: dict[TP, int] = {}
-        super().__init__(*args, **kwargs)
-
-    def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
-        return _SameThread(self, loop=self.loop, thread_loop=self.loop, beacon=self.beacon)
-
-    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> RecordMap:  # noqa: ASYNC109
-        records = await super()._getmany(active_partitions, timeout)
-        self.at_hand = sum(map(len, records.values()))
-        self.fetched_to |= {partition: each[-1].offset + 1 for partition, each in records.items()}
-        return records
-
-    def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
-        self.at_hand -= 1
-        return super()._to_message(tp, record)
-
-    def on_buffer_full(self, tp: TP) -> None:
-        """Faust would stop fetching for a second. A full buffer holds the fetcher back anyway."""
-
-    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
-        """Only Faust's own commits need to know of gaps."""
-
-    def verify_event_path(self, now: float, tp: TP) -> None:
-        """Stalls are found by watching offsets, in `streams.lag`."""
-
-
-class _SameThread(driver.AIOKafkaConsumerThread):
-    """Faust fetches on a thread of its own, and handing each batch over costs more than processing it."""
-
-    logger = _FAUST_LOG
-    consumer: _Consumer
-
-    async def maybe_start(self) -> bool:
-        self._consumer = self.consumer.client
-        await self._consumer.start()
-        return True
-
-    async def stop(self) -> None:
-        if self._consumer:
-            await self._consumer.stop()
-
-    async def call_thread(self, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return await maybe_async(fun(*args, **kwargs))

@@ -51,6 +51,10 @@ class Sweeper:
         self._eraser = eraser
         self._swept = 0
 
+    @property
+    def behind(self) -> bool:
+        return self._swept < len(self._erasures.log)
+
     async def sweep(self, again: bool = False) -> None:
         """`again` is for a Redis that may have gone back to before an erasure."""
         log = self._erasures.log

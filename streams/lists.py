@@ -1,15 +1,14 @@
 """Each session's latest list in Redis. The newest revision wins, and is published as it is stored."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import msgpack
-from redis.asyncio.client import Pipeline
-from redis.asyncio.cluster import ClusterPipeline
 
 from schemas.delivery import RankedList
 from schemas.names import Names
 from streams.clients import AnyRedis
+from streams.line import Command, Line
 
 # Sent whole each time, so a restarted Redis needs no reload.
 _STORE = """
@@ -30,30 +29,28 @@ class Lists:
     """Every method takes a batch, and makes at most one round trip."""
 
     def __init__(self, redis: AnyRedis, names: Names) -> None:
-        self._redis = redis
+        self._line = Line(redis)
         self._names = names
 
     def key(self, session_id: str) -> str:
         """Where the session's list is stored, and the channel on which it is published."""
         return self._names.key("list", session_id)
 
-    def queue(self, pipeline: Pipeline | ClusterPipeline, lists: Iterable[RankedList], seconds: int) -> None:
-        """Add the commands that keep each list for `seconds`, unless a newer one is there. Safe to repeat."""
+    def storing(self, lists: Iterable[RankedList], seconds: int) -> Iterator[Command]:
+        """The commands that keep each list for `seconds`, unless a newer one is there. Safe to repeat."""
         slots: defaultdict[int, list[RankedList]] = defaultdict(list)
         for ranked in lists:
             slots[self._names.partition(ranked.session_id)].append(ranked)
         for batch in slots.values():
             keys = [self.key(ranked.session_id) for ranked in batch]
             values = [value for ranked in batch for value in (ranked.revision, _encode(ranked))]
-            pipeline.execute_command("EVAL", _STORE, len(keys), *keys, seconds, *values)
+            yield "EVAL", _STORE, len(keys), *keys, seconds, *values
 
     async def store(self, lists: Iterable[RankedList], seconds: int) -> None:
-        pipeline = self._redis.pipeline(transaction=False)
-        self.queue(pipeline, lists, seconds)
-        await pipeline.execute()
+        await self._line.send(list(self.storing(lists, seconds)))
 
     async def latest(self, session_ids: Sequence[str]) -> list[RankedList | None]:
-        pipeline = self._redis.pipeline(transaction=False)
-        for session_id in session_ids:
-            pipeline.hget(self.key(session_id), "list")
-        return [decode_list(stored) if stored else None for stored in await pipeline.execute()]
+        replies = await self._line.send(
+            [("HGET", self.key(session_id), "list") for session_id in session_ids]
+        )
+        return [decode_list(stored) if stored else None for stored in replies]

@@ -9,6 +9,7 @@ from msgspec import Struct, msgpack
 from schemas.names import Names
 from schemas.sessions import Session
 from streams.clients import AnyRedis
+from streams.line import Line
 
 # The format's version is in the keys. A new one finds no checkpoint, and so is rebuilt from Kafka.
 _SESSION, _USER, _CHECKPOINT = "session.1", "user.1", "checkpoint.1"
@@ -75,19 +76,15 @@ _decode = msgpack.Decoder(State).decode
 
 
 class SessionStore:
-    def __init__(self, redis: AnyRedis, names: Names) -> None:
-        self._redis = redis
+    def __init__(self, redis: AnyRedis, names: Names, line: type[Line] = Line) -> None:
+        self._redis, self._line = redis, line(redis)
         self._names = names
 
     async def read(self, wanted: Mapping[int, Collection[str]]) -> dict[int, Page]:
         """Sessions by partition, in one round trip."""
-        pipeline = self._redis.pipeline(transaction=False)
-        for partition, ids in wanted.items():
-            pipeline.execute_command("MGET", *self._keys(partition, ids))
+        replies = await self._line.send([("MGET", *self._keys(*each)) for each in wanted.items()])
         pages = {}
-        for (partition, ids), (checkpoint, *values) in zip(
-            wanted.items(), await pipeline.execute(), strict=True
-        ):
+        for (partition, ids), (checkpoint, *values) in zip(wanted.items(), replies, strict=True):
             states = {id_: _decode(value) for id_, value in zip(ids, values, strict=True) if value}
             pages[partition] = Page(Checkpoint(checkpoint or b""), states)
         return pages
@@ -96,7 +93,7 @@ class SessionStore:
         self, pages: Mapping[int, Page], checkpoints: Mapping[int, Checkpoint], seconds: int
     ) -> None:
         """Store each page with its new checkpoint, unless the one that it was read at has changed."""
-        pipeline = self._redis.pipeline(transaction=False)
+        commands = []
         for partition, (checkpoint, states) in pages.items():
             links = [(user, id_) for id_, state in states.items() for user in state.users]
             keys = self._keys(partition, states) + [
@@ -104,8 +101,8 @@ class SessionStore:
             ]
             values = [*map(_encode, states.values()), *(id_.encode() for _, id_ in links)]
             change = (checkpoint.value, checkpoints[partition].value, seconds, len(states))
-            pipeline.execute_command("EVAL", _WRITE, len(keys), *keys, *change, *values)
-        if not all(await pipeline.execute()):
+            commands.append(("EVAL", _WRITE, len(keys), *keys, *change, *values))
+        if not all(await self._line.send(commands)):
             raise Overtaken
 
     async def session(self, session_id: str) -> Session | None:
@@ -114,10 +111,9 @@ class SessionStore:
 
     async def sessions_of(self, user_id: str, until_ms: int) -> list[str]:
         """The sessions that had named the user by then."""
-        pipeline = self._redis.pipeline(transaction=False)
-        for partition in range(self._names.partitions):
-            pipeline.zrange(self._names.key(_USER, user_id, partition), 0, -1)
-        linked = {at: [id_.decode() for id_ in ids] for at, ids in enumerate(await pipeline.execute())}
+        keys = [self._names.key(_USER, user_id, partition) for partition in range(self._names.partitions)]
+        replies = await self._line.send([("ZRANGE", key, 0, -1) for key in keys])
+        linked = {at: [id_.decode() for id_ in ids] for at, ids in enumerate(replies)}
         return [
             id_
             for page in (await self.read(linked)).values()

@@ -9,7 +9,6 @@ import math
 import time
 
 from aiokafka import TopicPartition
-from faust.types import TP
 
 from schemas.sessions import Request
 from streams.app import App
@@ -18,44 +17,23 @@ from streams.clients import OUTAGES, now_ms, persist
 from streams.context import Context
 from streams.eraser import Sweeper
 from streams.history import Histories, new_marks
-from streams.inbox import Backlog, Inbox, arrival, place
+from streams.inbox import Inbox, arrival, place
+from streams.line import OwnLine
 from streams.merge import merge, without_floods
+from streams.partition import CHECK_SECONDS, Partition
 from streams.reader import reread
 from streams.records import Record, pack, unpack
 from streams.requests import pack_requests
-from streams.store import Checkpoint, Overtaken, SessionStore
+from streams.store import Checkpoint, Overtaken, Page, SessionStore
 from streams.writer import rejected, send
 
-CHECK_SECONDS = 1
-"""How often a quiet partition makes sure that Redis still has its state."""
+SAVE_SECONDS = 0.02
+"""Batches that follow each other more closely share one write. No list waits for it."""
 
 REBUILD_LIFETIMES = 8
 """A rebuild looks back this many times `session_seconds`."""
 
 log = logging.getLogger(__name__)
-
-
-class Partition(Backlog):
-    def __init__(self, partition: TP) -> None:
-        super().__init__(partition)
-        self.number = partition.partition
-        self.blocks = OpenBlocks()
-        self.checkpoint = Checkpoint()
-        """What Redis should hold."""
-        self.recovered_to: int | None = None
-        self.checked_at = 0.0
-        self.rebuilding = False
-
-    @property
-    def unsure(self) -> bool:
-        """Whether Redis may lack events from before the records at hand."""
-        begins = self.committed if self.first is None else self.first
-        return self.recovered_to is None or (begins or 0) > self.recovered_to
-
-    @property
-    def due_at(self) -> float:
-        oldest = self.blocks.oldest
-        return min(self.checked_at + CHECK_SECONDS, oldest.closes_at if oldest else math.inf)
 
 
 class Tracker:
@@ -64,15 +42,18 @@ class Tracker:
         self._settings, self._names = settings, names = context.settings, context.names
         self.inbox = Inbox(Partition)
         self.app = App(settings, names.group("sessions"), [names.topic("events")], self.inbox)
-        self._store = SessionStore(context.redis, names)
+        self._store = SessionStore(context.redis, names, OwnLine)
         self._histories = Histories(context.redis, names)
         self._sweeper = Sweeper(settings, context.erasures, context.eraser)
         self._counts = context.heartbeat.counts
+        self._save_at = 0.0
         context.erasures.on_erasure = self.inbox.wake
 
     async def run(self) -> None:
         while True:
             due_at = min((each.due_at for each in self._partitions()), default=math.inf)
+            if self._unsaved():
+                due_at = min(due_at, self._save_at)
             await self.inbox.wait(min(due_at - time.monotonic(), CHECK_SECONDS))
             await persist(self._step)
 
@@ -80,13 +61,22 @@ class Tracker:
         """Those of which we know where they stand."""
         return [each for each in self.inbox.backlogs.values() if each.start is not None]
 
+    def _unsaved(self) -> list[Partition]:
+        return [
+            each for each in self.inbox.backlogs.values() if each.merged_to is not None and not each.unsure
+        ]
+
     async def _step(self) -> None:
         try:
             unsure = [each for each in self._partitions() if each.unsure]
-            await self._sweeper.sweep(again=bool(unsure))
+            if unsure or self._sweeper.behind:
+                await self._save(self._unsaved())  # A sweep finds only what Redis has.
+                await self._sweeper.sweep(again=bool(unsure))
             for partition in unsure:
                 await self._recover(partition)
             await self._process([each for each in self._partitions() if not each.unsure], time.monotonic())
+            if time.monotonic() >= self._save_at:
+                await self._save(self._unsaved())
         except (Overtaken, *OUTAGES) as error:
             for partition in self._partitions():
                 partition.recovered_to = None
@@ -97,22 +87,16 @@ class Tracker:
 
     async def _process(self, partitions: list[Partition], now: float) -> None:
         records: list[Record] = []
-        closed: dict[int, list[Blocks]] = {}
-        applied: dict[int, int] = {}
+        closed: dict[Partition, list[Blocks]] = {}
         for each in partitions:
             blocks = self._read(each, now, records) + each.blocks.close(now)
             if blocks or records or now >= each.checked_at + CHECK_SECONDS:
                 lingering = each.blocks.oldest
-                closed[each.number] = blocks
-                applied[each.number] = lingering.offset if lingering else each.end or each.start or 0
-        if not closed:
-            return
-        busy = [each for each in partitions if each.number in closed]
-        moved = await self._apply(closed, {each.number: each.checkpoint for each in busy}, applied, records)
-        for each in busy:
-            each.checkpoint, each.checked_at = moved[each.number], now
-            each.acknowledge(applied[each.number])
-            self._counts["events"] += sum(len(blocks.events) for blocks in closed[each.number])
+                closed[each], each.checked_at = blocks, now
+                each.merged_to = lingering.offset if lingering else each.end or each.start or 0
+        if closed:
+            await self._merge(closed, records)
+            self._counts["events"] += sum(len(blocks.events) for each in closed.values() for blocks in each)
 
     def _read(self, partition: Partition, now: float, records: list[Record]) -> list[Blocks]:
         """The blocks that the waiting records close. What belongs elsewhere is added to `records`."""
@@ -132,33 +116,34 @@ class Tracker:
                 self._counts["rejected"] += len(contents.rejections)
         return closed
 
-    async def _apply(
-        self,
-        closed: dict[int, list[Blocks]],
-        expected: dict[int, Checkpoint],
-        applied: dict[int, int],
-        records: list[Record] | None,
-    ) -> dict[int, Checkpoint]:
-        """Merge blocks by partition and move the checkpoints on. Without `records`, nothing is produced."""
+    async def _merge(self, closed: dict[Partition, list[Blocks]], records: list[Record] | None) -> None:
+        """Merge blocks into their sessions. Without `records`, nothing is produced."""
         if self._context.erasures.log:
-            closed = {number: await self._without_erased(each) for number, each in closed.items()}
+            closed = {each: await self._without_erased(blocks) for each, blocks in closed.items()}
         pages = await self._store.read(
-            {n: {blocks.session_id for blocks in each} for n, each in closed.items()}
+            {each.number: {b.session_id for b in closed[each]} - each.unsaved.keys() for each in closed}
         )
-        if any(page.checkpoint != expected[number] for number, page in pages.items()):
+        if any(pages[each.number].checkpoint != each.checkpoint for each in closed):
             raise Overtaken
-        for number, page in pages.items():
-            requests = merge(page.states, closed[number], self._settings.session_seconds)
+        for each, blocks in closed.items():
+            each.unsaved |= pages[each.number].states
+            requests = merge(each.unsaved, blocks, self._settings.session_seconds)
             if records is not None:
-                records += pack_requests(self._names, number, self._wanted(requests))
+                records += pack_requests(self._names, each.number, self._wanted(requests))
         if records:
             await send(self._context.producer, records)
-        await self._histories.add(
-            mark for n, page in pages.items() for mark in new_marks(page.states, closed[n])
-        )
-        checkpoints = {number: Checkpoint.at(offset) for number, offset in applied.items()}
-        await self._store.write(pages, checkpoints, self._settings.session_seconds)
-        return checkpoints
+        await self._histories.add(mark for each in closed for mark in new_marks(each.unsaved, closed[each]))
+
+    async def _save(self, partitions: list[Partition]) -> None:
+        if not partitions:
+            return
+        pages = {each.number: Page(each.checkpoint, each.unsaved) for each in partitions}
+        moved = {each.number: Checkpoint.at(each.merged_to or 0) for each in partitions}
+        await self._store.write(pages, moved, self._settings.session_seconds)
+        for each in partitions:
+            each.checkpoint, each.unsaved, each.merged_to = moved[each.number], {}, None
+            each.acknowledge(each.checkpoint.offset)
+        self._save_at = time.monotonic() + SAVE_SECONDS
 
     def _wanted(self, requests: list[Request]) -> list[Request]:
         if self._settings.first_view_only:
@@ -183,27 +168,24 @@ class Tracker:
     async def _recover(self, partition: Partition) -> None:
         """Bring Redis up to the first record that is not acknowledged, and go on from there."""
         partition.rewind()
-        partition.blocks = OpenBlocks()
         number, end = partition.number, partition.start or 0
-        checkpoint = (await self._store.read({number: ()}))[number].checkpoint
-        if checkpoint.offset < end:
+        partition.checkpoint = (await self._store.read({number: ()}))[number].checkpoint
+        if partition.checkpoint.offset < end:
             partition.rebuilding = True
-            checkpoint = await self._rebuild(TopicPartition(*partition.partition), checkpoint, end)
-        partition.checkpoint, partition.recovered_to, partition.rebuilding = checkpoint, end, False
+            await self._rebuild(partition, end)
+        partition.recovered_to, partition.rebuilding = end, False
 
-    async def _rebuild(self, partition: TopicPartition, checkpoint: Checkpoint, end: int) -> Checkpoint:
+    async def _rebuild(self, partition: Partition, end: int) -> None:
         """Merge again what Redis has lost. The requests were made the first time."""
-        number, start = partition.partition, checkpoint.offset
+        number, start = partition.number, partition.checkpoint.offset
         log.warning("Rebuilding sessions from Kafka", extra={"partition": number, "from": start, "to": end})
         self._counts["rebuilds"] += 1
         since = now_ms() - REBUILD_LIFETIMES * self._settings.session_seconds * 1000
-        async for records in reread(self._settings, partition, start, end, since):
+        async for records in reread(self._settings, TopicPartition(*partition.partition), start, end, since):
             closed = []
             for record in records:
                 placed = unpack(self._names, number, record.key, record.value, record.timestamp).placed
                 closed += OpenBlocks().add(placed, True, record.offset, record.timestamp, 0)
-            moved = await self._apply(
-                {number: closed}, {number: checkpoint}, {number: record.offset + 1}, None
-            )
-            checkpoint = moved[number]
-        return checkpoint
+            await self._merge({partition: closed}, None)
+            partition.merged_to = record.offset + 1
+            await self._save([partition])

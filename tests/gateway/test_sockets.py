@@ -149,7 +149,8 @@ async def test_a_socket_catches_up_after_an_outage_and_never_goes_back(another_g
 
         unheard = gateway.redis.pipeline(transaction=True)
         unheard.client_kill_filter(_type="pubsub")
-        Lists(gateway.redis, gateway.names).queue(unheard, [ranked(session, "A", 6)], 60)
+        for command in Lists(gateway.redis, gateway.names).storing([ranked(session, "A", 6)], 60):
+            unheard.execute_command(*command)
         await unheard.execute()
         assert (await receive(socket))["revision"] == 6
 

@@ -10,6 +10,7 @@ from schemas.sessions import Request
 from streams.capacity import Supply
 from streams.clients import now_ms
 from streams.context import Context
+from streams.line import OwnLine
 from streams.lists import Lists
 from streams.reader import reread
 from streams.requests import MAX_REQUESTS, unpack_requests
@@ -32,6 +33,7 @@ class Keeper:
         self.restoring = False
         self._context, self._models = context, models
         self._lists = Lists(context.redis, context.names)
+        self._line = OwnLine(context.redis)
         self._supply = Supply(context.redis, context.settings, context.heartbeat.counts)
 
     def wanted(self, requests: list[Request]) -> list[Request]:
@@ -60,12 +62,11 @@ class Keeper:
             await self._supply.allocate(
                 lists, [each.session.user_id for each in requests], self._models.catalog
             )
-        pipeline = context.redis.pipeline(transaction=False)
-        self._lists.queue(pipeline, lists, context.settings.session_seconds)
+        commands = list(self._lists.storing(lists, context.settings.session_seconds))
         for partition, span in spans.items():
             key = context.names.key("checkpoint.1", "lists", partition.partition)
-            pipeline.execute_command("EVAL", _ADVANCE, 1, key, *span)
-        stored = (await pipeline.execute())[-len(spans) :]
+            commands.append(("EVAL", _ADVANCE, 1, key, *span))
+        stored = (await self._line.send(commands))[-len(spans) :]
         return {each: at for (each, span), at in zip(spans.items(), stored, strict=True) if at < span[0]}
 
     async def _restore(self, partition: TopicPartition, start: int, end: int) -> None:
