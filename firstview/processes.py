@@ -10,24 +10,32 @@ from typing import IO
 BAD_INPUT = 2
 """The exit status for what the user must mend, and a restart cannot."""
 
+# When the cores are full, the scorer goes first. The processes that feed it then find larger batches
+# waiting, which cost them less, whereas a list costs the same in any batch. Learning can wait for both.
+SCORING, BATCHING, LEARNING = 0, 7, 15
+
 # The shell becomes the command, and leaves behind a watcher on a pipe that only the parent holds. However
 # the parent ends, SIGKILL included, the pipe closes and the watcher kills the child's process group.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
 class Child:
-    """A running command. It has its own session, so Ctrl-C reaches the parent alone, which sets the order."""
+    """A running command. It has its own group, so Ctrl-C reaches the parent alone, which sets the order."""
 
     def __init__(
-        self, command: Sequence[str], env: Mapping[str, str] | None = None, output: IO[bytes] | None = None
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        output: IO[bytes] | None = None,
+        niceness: int = BATCHING,
     ) -> None:
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _TETHER, "firstview", *command],
+            ["/bin/sh", "-c", _TETHER, "firstview", "nice", "-n", str(niceness), *command],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             env=env,
-            start_new_session=True,
+            process_group=0,
         )
         self.pid = self._process.pid
 

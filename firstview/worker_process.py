@@ -8,7 +8,7 @@ from typing import Self
 
 import msgspec
 
-from firstview.processes import Child
+from firstview.processes import BATCHING, LEARNING, SCORING, Child
 from schemas.settings import SECRETS, VARIABLE_PREFIX, Settings, variable
 
 STOP_SECONDS = 15
@@ -36,7 +36,9 @@ class Worker:
         self._file.write(self._config)
         # -P keeps the current folder, and any schemas/ or workers/ in it, off the import path.
         firstview = [sys.executable, "-P", "-m", "firstview"]
-        self.child = Child([*firstview, "worker", self.name, "--config", self._file.name], self._env)
+        command = [*firstview, "worker", self.name, "--config", self._file.name]
+        niceness = {"scorer": SCORING, "trainer": LEARNING}.get(self.name, BATCHING)
+        self.child = Child(command, self._env, niceness=niceness)
 
     def stop(self) -> None:
         self.child.terminate()

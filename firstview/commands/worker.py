@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import logging
 import os
 from importlib import import_module
@@ -17,6 +18,8 @@ MODULES = {
 }
 # Workers scale by process. Idle threads of these pools spin, and take the cores from the other workers.
 THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")
+# Workers make next to no cycles. At Python's own thresholds, a busy one would often stop to look for them.
+GC_THRESHOLDS = (20_000, 5, 5)
 
 
 def worker(
@@ -48,7 +51,10 @@ def worker(
     start_logging(name, settings.log_level)
     try:
         with contextlib.suppress(KeyboardInterrupt):
-            uvloop.run(import_module(MODULES[name]).run(settings))
+            run = import_module(MODULES[name]).run
+            gc.freeze()
+            gc.set_threshold(*GC_THRESHOLDS)
+            uvloop.run(run(settings))
     except InputError:
         raise
     except Exception:

@@ -60,6 +60,8 @@ class Socket:
             hub.remove(self, self._visitor.session_id if self._visitor else None)
             if transport and transport.get_write_buffer_size():
                 transport.abort()  # Closing would wait for ever for the client to read.
+            # aiohttp's heartbeat leaves a cycle, and collecting thousands of those would stop all pushes.
+            self._request.protocol._data_received_cb = None
         return self._ws if self._ws.prepared else web.Response(status=400)  # The client left first.
 
     async def close(self, code: int, refusal: Refusal | None = None) -> None:

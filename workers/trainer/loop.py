@@ -30,6 +30,9 @@ T = TypeVar("T")
 
 ERASING_SHARE = 0.1
 """Erasing reads the whole archive, so erasures wait for each other rather than take more of the time."""
+ROUND_SHARE = 0.08
+LONGEST_PAUSE_SECONDS = 25
+"""A round goes over each live session from its start, so under load fewer rounds are less work."""
 RETRY_SECONDS = 5
 
 log = logging.getLogger(__name__)
@@ -85,8 +88,10 @@ class Trainer:
 
     async def _refresh(self) -> None:
         while True:
+            began = time.process_time()
             await self._round()
-            await asyncio.sleep(self._settings.round_seconds)
+            rest = min((time.process_time() - began) / ROUND_SHARE, LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(max(self._settings.round_seconds, rest))
 
     async def _round(self) -> None:
         # All that these erasures cover is in Kafka by now, so it will be in the archive when they are obeyed.
@@ -140,9 +145,7 @@ class Trainer:
                 verdict = await retrain(job_of(settings, head, lineage.model, list(self._products.values())))
                 log.info(verdict.text)
                 self._counts.update(retrainings=1, promotions=int(verdict.ranker is not None))
-                if (
-                    lineage is self._lineage
-                ):  # Otherwise there was a rollback, and the verdict is of the past.
+                if lineage is self._lineage:  # After a rollback, the verdict is of the past.
                     await self._do(lineage.conclude, verdict)
 
     async def _open(self) -> Lineage:

@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec import Struct, msgpack
 
@@ -25,7 +24,6 @@ from workers.trainer.archive import read_archive, within
 MIN_EVENTS = 2000
 MAX_EVENTS = 3_000_000
 """A new ranker needs that many new events, and learns from at most so many of the latest."""
-NICENESS = 10
 
 
 class Job(Struct):
@@ -67,7 +65,7 @@ def is_due(head: Head, hours: float, now: int) -> bool:
 async def retrain(job: Job) -> Verdict:
     pipe = asyncio.subprocess.PIPE
     command = (sys.executable, "-P", "-m", __name__)
-    child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, start_new_session=True)
+    child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, process_group=0)
     assert child.stdin and child.stdout
     try:
         data = msgpack.encode(job)
@@ -108,9 +106,7 @@ def _end_with_trainer() -> None:
 
 
 if __name__ == "__main__":
-    os.nice(NICENESS)
-    with suppress(OSError):  # Linux may share the cores out by session first, and ours is this process alone.
-        Path("/proc/self/autogroup").write_text(str(NICENESS))
+    os.nice(19)
     # Only the verdict may reach the trainer, whatever a library prints.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as out:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
