@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -196,3 +197,25 @@ async def test_nothing_is_acknowledged_while_kafka_is_down(settings, session, tm
             await gateway.publish(ranked(session, "A"))
             await until(lambda: accepted("/v1/products", {"sku": "new"}))
             await until(refilled)
+
+
+async def test_a_closed_socket_is_freed_without_the_garbage_collector(another_gateway, session):
+    def responses():
+        return sum(type(each) is aiohttp.web.WebSocketResponse for each in gc.get_objects())
+
+    async def freed():
+        return responses() <= before
+
+    gateway = await another_gateway()
+    await gateway.publish(ranked(session, "A", 1))
+    gc.collect()
+    gc.disable()
+    try:
+        before = responses()
+        socket = await gateway.socket(await gateway.token(session))
+        await receive(socket)
+        assert responses() == before + 1
+        await socket.close()
+        await until(freed)
+    finally:
+        gc.enable()

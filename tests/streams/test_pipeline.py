@@ -186,3 +186,22 @@ def test_the_workers_listen_on_no_port(workers):
     for name in ("sessions", "scorer"):
         connections = psutil.Process(workers.pids[name]).net_connections()
         assert psutil.CONN_LISTEN not in [each.status for each in connections]
+
+
+async def test_a_user_erased_in_a_rush_of_events_leaves_nothing_and_others_lose_none(pipeline, prefix):
+    """Batches that follow each other closely are not in Redis yet when the erasure comes."""
+    kept = f"{prefix}-kept"
+    for round_ in range(10):
+        for step in range(3):
+            time = 3 * round_ + step
+            await pipeline.write(
+                [view(kept, time), view(f"{round_}-{prefix}", time, user_id=f"u{round_}{prefix}")]
+            )
+        await pipeline.erase("user", f"u{round_}{prefix}")
+    await pipeline.drained()
+
+    async def erased():
+        return not [key for key in await pipeline.keys() if key.endswith(prefix)]
+
+    await until(erased)
+    assert [time for time, *_ in (await pipeline.session(kept)).steps] == list(range(30))
