@@ -35,6 +35,9 @@ def main(
     long: Annotated[
         bool | None, typer.Option("--long/--short", help="Load with one kind of session.")
     ] = None,
+    session_seconds: Annotated[
+        int, typer.Option(min=1, help="For `push`: a short one lets Redis reach its steady size.")
+    ] = Bench.session_seconds,
 ) -> None:
     """Measure firstview on this machine, which should be otherwise idle."""
     if unknown := set(only or ()) - set(NAMES):
@@ -43,7 +46,7 @@ def main(
     with ExitStack() as exits:
         work = Path(exits.enter_context(TemporaryDirectory(prefix="firstview-bench-")))
         shop = _with_history_and_test(shop, work / "shop")
-        bench = Bench(shop, work, exits, seconds, tuple(rate or ()), model)
+        bench = Bench(shop, work, exits, seconds, tuple(rate or ()), model, session_seconds=session_seconds)
         if long is not None:
             bench.long_sessions = (long,)
         for name in only or NAMES:

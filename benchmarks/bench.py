@@ -43,6 +43,7 @@ class Bench:
     model: Path | None = None
     """A model already trained on the history."""
     long_sessions: tuple[bool, ...] = (False, True)
+    session_seconds: int = Settings.session_seconds
     figures: list[tuple[str, float, str]] = field(default_factory=list)
 
     @property

@@ -1,15 +1,16 @@
 """Event in to list out on WebSockets, through all of `serve` with its defaults, under open-loop load."""
 
 import itertools
-import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from urllib.request import Request, urlopen
 
 import numpy as np
 import polars as pl
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.bench import Bench
 from benchmarks.visitors import SHORT_SESSION, Action, Crowd, Outcome
@@ -17,13 +18,14 @@ from firstview.stack import Stack, running
 from recommender.session import MAX_STEPS
 
 RATES = (20, 500, 2000)
+SAMPLE_SECONDS = 2
 WARM_UP_SECONDS = 5
 JVM_WARM_UP_SECONDS = 40
 """Until then Kafka's compiler is busy, and takes a share of the cores."""
 
 
 def run(bench: Bench) -> None:
-    with running(bench.serving) as stack:
+    with running(replace(bench.serving, session_seconds=bench.session_seconds)) as stack:
         with closing(Crowd(stack.settings, visits(bench, SHORT_SESSION), 500)) as crowd:
             crowd.open_loop(500, JVM_WARM_UP_SECONDS)
         for rate, long in itertools.product(bench.rates or RATES, bench.long_sessions):
@@ -61,17 +63,19 @@ def cpu_used(stack: Stack) -> Iterator[dict[str, float]]:
 
 @contextmanager
 def _watched(stack: Stack) -> Iterator[list[dict[str, float]]]:
-    """Filled, once a second, with the lag and with each process's memory in MB."""
-    stats = Request(f"{stack.url}/v1/stats", headers={"Authorization": f"Bearer {stack.settings.api_key}"})
+    """Filled, every few seconds, with the lags and with each process's memory in MB."""
+    metrics = Request(f"{stack.url}/metrics", headers={"Authorization": f"Bearer {stack.settings.api_key}"})
     samples: list[dict[str, float]] = []
     done = threading.Event()
 
     def watch() -> None:
-        while not samples or not done.wait(1):
-            with urlopen(stats) as answer:
-                lag = json.load(answer)["lag"] or 0
+        while not samples or not done.wait(SAMPLE_SECONDS):
+            with urlopen(metrics) as answer:
+                families = text_string_to_metric_families(answer.read().decode())
+            total = {family.name: sum(each.value for each in family.samples) for family in families}
+            unlearnt = total["firstview_worker_events"] - total.get("firstview_worker_learnt", 0)
             memory = {name: psutil.Process(pid).memory_info().rss / 1e6 for name, pid in stack.pids.items()}
-            samples.append(memory | {"lag": lag})
+            samples.append(memory | {"lag": total["firstview_lag_records"], "unlearnt": unlearnt})
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -95,6 +99,7 @@ def _report(bench: Bench, outcome: Outcome, cpu: dict[str, float], samples: list
     middle = len(samples) // 2
     for half, part in (("first", samples[: middle + 1]), ("second", samples[middle:])):
         bench.report(f"greatest lag in the {half} half", max(sample["lag"] for sample in part), "records")
+        bench.report("  and most events not yet learnt", max(sample["unlearnt"] for sample in part))
     for name, seconds in (cpu | {"all": sum(cpu.values())}).items():
         start, halfway, end = (sample.get(name) for sample in (samples[0], samples[middle], samples[-1]))
         memory = f" (memory {start:.0f}, {halfway:.0f}, {end:.0f} MB at start, middle, end)" if end else ""

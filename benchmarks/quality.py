@@ -49,22 +49,27 @@ def run(bench: Bench) -> None:
 
 def main(folder: Path) -> None:
     """Print a Markdown table for the shops in FOLDER, each with history.*, test.* and maybe catalog.*."""
-    if not (shops := sorted({path.parent for path in folder.glob("*/history*")})):
-        raise typer.BadParameter(f"No folder in {folder} has a history file")
-    _print("Shop", "Method", *HEADER)
-    _print(*["---"] * (2 + len(HEADER)))
+    shops = shops_in(folder)
+    print_row("Shop", "Method", *HEADER)
+    print_row(*["---"] * (2 + len(HEADER)))
     gains = []
     for shop in shops:
         with TemporaryDirectory(prefix="firstview-bench-") as work, ExitStack() as exits:
             rows = measure(Bench(shop, Path(work), exits))
         for method, row in rows.items():
-            _print(shop.name, method, *(f"{value:.3f}" for value in row))
+            print_row(shop.name, method, *(f"{value:.3f}" for value in row))
         pairs = zip(rows[FROZEN], rows[REFRESHED], strict=True)
         gains.append([fresh / frozen - 1 if frozen else float("nan") for frozen, fresh in pairs])
-    _print("mean", "gain from refreshing", *(f"{mean(cell):+.1%}" for cell in zip(*gains, strict=True)))
+    print_row("mean", "gain from refreshing", *(f"{mean(cell):+.1%}" for cell in zip(*gains, strict=True)))
 
 
-def _print(*cells: str) -> None:
+def shops_in(folder: Path) -> list[Path]:
+    if not (shops := sorted({path.parent for path in folder.glob("*/history*")})):
+        raise typer.BadParameter(f"No folder in {folder} has a history file")
+    return shops
+
+
+def print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 

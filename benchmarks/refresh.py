@@ -47,6 +47,7 @@ def costs(bench: Bench) -> None:
         for model in (trainer, scorer):
             model.upsert(list(iter_products(log.catalog)), live=False)
             learn(model, events[:at])
+        scorer.rank([VISIT])  # From its first list on, a scorer keeps the bestsellers up to date too.
         refresher = Refresher(trainer)
         refresher.recall(events[:at], 0)
         print(f" A history of {at:,} events and {scale * PRODUCTS:,} products")
@@ -66,7 +67,6 @@ def _round(refresher: Refresher, scorer: Model, events: pl.DataFrame) -> tuple[f
     assert delta
     data, learnt = delta.to_bytes(), time.process_time()
     scorer.apply(Delta.from_bytes(data))
-    scorer.rank([VISIT])  # The first list after a change works out the bestsellers anew.
     return (learnt - began) * 1e3, (time.process_time() - learnt) * 1e3, len(data) / 1e3
 
 

@@ -1,11 +1,16 @@
 """Training and replay on generated logs of Coveo's shape, and a catalog of a million products."""
 
+import json
 import os
 import shutil
 import subprocess
+import threading
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import numpy as np
 import polars as pl
@@ -14,13 +19,13 @@ import psutil
 from benchmarks.bench import Bench
 from benchmarks.start import FIRSTVIEW
 from benchmarks.visitors import SHORT_SESSION, Crowd
-from firstview.stack import running
+from firstview.stack import Stack, running
 from schemas.settings import Settings
 
 BY_DEFAULT = False  # it takes about half an hour, and 25 GB of disk
 SIZES = (3_600_000, 36_000_000)
 PRODUCTS = 1_000_000
-RATE = 200
+RATE, UPSERTS = 200, 20
 
 
 def run(bench: Bench) -> None:
@@ -61,15 +66,39 @@ def large_catalog(bench: Bench, products: int, vectors: bool) -> None:
     with running(Settings(port=0, model=str(model))) as stack:
         bench.report("serve ready", time.perf_counter() - start, "s")
         views = lambda: [{"type": "view", "sku": sku} for sku in skus.sample(SHORT_SESSION)]  # noqa: E731
-        with closing(Crowd(stack.settings, views, RATE)) as crowd:
-            outcome = crowd.open_loop(RATE, bench.seconds)
-        for percentile in (50, 99):
-            latency = float(np.percentile(outcome.latencies, percentile))
-            bench.report(f"latency p{percentile} at {RATE} lists a second", latency * 1e3, "ms")
-        bench.report("fallbacks", outcome.fallbacks)
-        bench.report("events never answered", outcome.unanswered)
+        for upserts in (0, UPSERTS):
+            print(f" {RATE} lists and {upserts} upserts a second")
+            with closing(Crowd(stack.settings, views, RATE)) as crowd, _upserting(stack, skus, upserts):
+                outcome = crowd.open_loop(RATE, bench.seconds)
+            for percentile in (50, 99):
+                latency = float(np.percentile(outcome.latencies, percentile))
+                bench.report(f"latency p{percentile}", latency * 1e3, "ms")
+            bench.report("fallbacks", outcome.fallbacks)
+            bench.report("events never answered", outcome.unanswered)
         for name, pid in stack.pids.items():
             bench.report(f"memory of {name}", psutil.Process(pid).memory_info().rss / 1e9, "GB")
+
+
+@contextmanager
+def _upserting(stack: Stack, skus: pl.Series, rate: int) -> Iterator[None]:
+    """One product a request: in turn a new one, and a new price and stock for an old one."""
+    key, done = {"Authorization": f"Bearer {stack.settings.api_key}"}, threading.Event()
+
+    def upsert() -> None:
+        for number, sku in enumerate(skus.sample(100_000, with_replacement=True) if rate else ()):
+            if done.wait(1 / rate):
+                return
+            old = {"sku": sku, "price": 1 + number, "available": number % 4 == 1}
+            product = old if number % 2 else {"sku": f"new{number}", "title": f"Table Lamp {number}"}
+            urlopen(Request(f"{stack.url}/v1/products", json.dumps(product).encode(), key)).close()
+
+    with ThreadPoolExecutor(1) as thread:
+        sending = thread.submit(upsert)
+        try:
+            yield
+        finally:
+            done.set()
+        sending.result()
 
 
 def _measure(bench: Bench, what: str, *arguments: object, settings: Settings | None = None) -> float:

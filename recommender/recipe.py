@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -65,6 +65,13 @@ class Recipe:
         return terms_of(self.sources)
 
 
+def _hop(name: str, quota: int, start: str, relation: str = "together", **others: Any) -> Graph:
+    """A further step from an earlier source's best finds."""
+    return Graph(
+        name, "similar_visits", quota, relation=relation, start=start, depth=20, shrink=3.0, **others
+    )
+
+
 DEFAULT = Recipe(
     relations=(
         Relation("next", block_power=1.5),
@@ -91,28 +98,9 @@ DEFAULT = Recipe(
         Graph("together", "viewed_with", 50, relation="together", shrink=3.0, rarity=0.15),
         Graph("together_latest", "viewed_with", 30, relation="together", start="latest"),
         Graph("previous", "viewed_with", 20, relation="previous", breadth=4),
-        Graph(
-            "second_hop",
-            "similar_visits",
-            50,
-            relation="together",
-            start="together",
-            depth=20,
-            shrink=3.0,
-            rarity=0.15,
-        ),
-        Graph(
-            "third_hop",
-            "similar_visits",
-            60,
-            relation="together",
-            start="second_hop",
-            breadth=40,
-            depth=20,
-            shrink=3.0,
-            rarity=0.3,
-        ),
-        Graph("hop_cart", "similar_visits", 20, relation="cart", start="second_hop", depth=20, shrink=3.0),
+        _hop("second_hop", 50, "together", rarity=0.15),
+        _hop("third_hop", 60, "second_hop", breadth=40, rarity=0.3),
+        _hop("hop_cart", 20, "second_hop", relation="cart"),
         Neighbours("neighbours", "similar_visits", 50),
         Graph("category", "popular_in_category", 40, relation="category", start="categories", breadth=4),
         Graph(
@@ -128,17 +116,9 @@ DEFAULT = Recipe(
         Graph("user_carts", "seen_before", 15, relation="user_carts", start="user"),
         Graph("user_purchases", "bought_before", 15, relation="user_purchases", start="user"),
         Text("text", "similar", 40),
-        Graph(
-            "text_hop",
-            "similar_visits",
-            30,
-            relation="together",
-            start="text",
-            breadth=10,
-            depth=20,
-            shrink=3.0,
-        ),
+        _hop("text_hop", 30, "text", breadth=10),
         Vector("description", "similar", 40, space="description"),
+        _hop("description_hop", 30, "description", breadth=10),
         Vector("image", "looks_similar", 30, space="image"),
         Search("search", "search", 50, vote=3.0, places=3),
         Arrivals("arrivals", "similar", 5, vote=3.0, places=1),

@@ -16,7 +16,7 @@ class TrainerSettings:
     model_store: str | None = None
     """A shared folder or a URL, such as s3://bucket/path, for model versions. By default in `data`."""
     refresh_seconds: float = REFRESH_SECONDS
-    """How long the trainer waits before it learns new events again. With 0 it only archives them."""
+    """The trainer's pause between refreshes; under load, up to five times that. With 0 it only archives."""
     retrain_hours: float = 24.0
     """How often a new ranker is fitted and tried against the serving one. With 0, never."""
     archive_days: int = 90

@@ -20,6 +20,8 @@ def everything():
     """A model with something for every source, and requests from its log."""
     log, model = generate_shop(sessions=600, products=150, vectors=True), Model()
     products = list(iter_products(log.catalog))
+    for product in products[::4]:
+        product.description_vector = None
     model.upsert(products, live=False)
     model.apply(model.summarise(log.events))
     model.upsert([Product(f"new {product.sku}", title=product.title) for product in products[::5]])
@@ -150,6 +152,20 @@ def test_vectors_find_the_nearest_by_exact_cosine(recipe, least_recall):
     assert scores == pytest.approx({sku: cosines[int(sku)] for sku in scores}, abs=1e-5)
     assert np.isin(np.argsort(-cosines)[:30].astype(str), list(scores)[:30]).mean() >= least_recall
     assert not proposed(model, "description", state(visit("0")))
+
+
+def test_supplied_vectors_take_precedence_over_words_where_both_products_have_one():
+    model = taught(
+        catalog=[
+            Product("hat", title="Wool hat", description_vector=(1, 0)),
+            Product("namesake", title="Wool hat", description_vector=(0, 1)),
+            Product("cap", title="Cap", description_vector=(1, 0.1)),
+            Product("plain", title="Wool hat"),
+        ]
+    )
+    assert list(proposed(model, "text", state(visit("hat")))) == ["plain"]
+    assert list(proposed(model, "description", state(visit("hat")))) == ["hat", "cap", "namesake"]
+    assert set(proposed(model, "text", state(visit("plain")))) == {"hat", "namesake", "plain"}
 
 
 def test_a_changed_title_replaces_the_old_one():

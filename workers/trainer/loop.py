@@ -31,8 +31,9 @@ T = TypeVar("T")
 ERASING_SHARE = 0.1
 """Erasing reads the whole archive, so erasures wait for each other rather than take more of the time."""
 ROUND_SHARE = 0.08
-LONGEST_PAUSE_SECONDS = 25
-"""A round goes over each live session from its start, so under load fewer rounds are less work."""
+LONGEST_PAUSE = 5
+"""A round goes over each live session from its start, so fewer rounds are less work. To keep to its
+share of the time, the trainer pauses up to this many times as long as it was told."""
 RETRY_SECONDS = 5
 
 log = logging.getLogger(__name__)
@@ -90,8 +91,8 @@ class Trainer:
         while True:
             began = time.process_time()
             await self._round()
-            rest = min((time.process_time() - began) / ROUND_SHARE, LONGEST_PAUSE_SECONDS)
-            await asyncio.sleep(max(self._settings.round_seconds, rest))
+            least, due = self._settings.round_seconds, (time.process_time() - began) / ROUND_SHARE
+            await asyncio.sleep(min(max(least, due), LONGEST_PAUSE * least))
 
     async def _round(self) -> None:
         # All that these erasures cover is in Kafka by now, so it will be in the archive when they are obeyed.
