@@ -131,7 +131,7 @@ DEFAULT = Recipe(
     objective="softmax",
     heads=(
         Head("next", Gains(soon=0.4, next=1.0), trees=130, leaves=31, l2=10.0),
-        Head("wish", Gains(carted=0.4, bought=1.0), trees=70, leaves=15, l2=30.0),
+        Head("wish", Gains(carted=0.4, bought=1.0), trees=150, leaves=15, l2=200.0),
     ),
 )
 

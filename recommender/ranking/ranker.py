@@ -14,7 +14,7 @@ from schemas.lists import LIST_LENGTH, NO_ANCHOR
 
 SEPARATOR = "\n=====\n"
 WISH_SHARE = 0.25
-FIRST_WISH_SHARE = 0.75
+FIRST_WISH_SHARE = 0.9
 """The first list may be the only one that a visitor sees, so who gets into it leans towards what sells."""
 
 
