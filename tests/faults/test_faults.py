@@ -179,7 +179,7 @@ async def test_a_worker_to_which_faust_stops_delivering_ends(settings, monkeypat
         await asyncio.sleep(0.1)
         return {}
 
-    monkeypatch.setattr("streams.app._Consumer._getmany", nothing)
+    monkeypatch.setattr("streams.faust_consumer.Consumer._getmany", nothing)
     monkeypatch.setattr("streams.sessions.ROUND_SECONDS", 0.1)
     async with connect(settings) as pipeline:
         await pipeline.write([view("s")])
