@@ -16,7 +16,9 @@ SCORING, BATCHING, LEARNING = 0, 7, 15
 
 # The shell becomes the command, and leaves behind a watcher on a pipe that only the parent holds. However
 # the parent ends, SIGKILL included, the pipe closes and the watcher kills the child's process group.
-_TETHER = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+# A terminal may stop such a group when it writes, unless it ignores TTOU.
+_TETHER = """trap '' TTOU
+exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"""
 
 
 class Child:
@@ -30,7 +32,7 @@ class Child:
         niceness: int = BATCHING,
     ) -> None:
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _TETHER, "firstview", "nice", "-n", str(niceness), *command],
+            ["/bin/sh", "-c", _TETHER, "firstview", *command],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -38,6 +40,8 @@ class Child:
             process_group=0,
         )
         self.pid = self._process.pid
+        with contextlib.suppress(ProcessLookupError):
+            os.setpriority(os.PRIO_PGRP, self.pid, os.nice(0) + niceness)
 
     @property
     def status(self) -> int | None:

@@ -9,7 +9,7 @@ from recommender.kernels import Array
 
 
 class Links(msgspec.Struct):
-    """Edges to products, row by row: from positions in `keys`, or else in the delta's products."""
+    """Edges from positions in `keys`, or in the delta's products if there are none, to products."""
 
     keys: list[str] | None
     edges: bytes

@@ -42,4 +42,6 @@ class Popularity(Part):
         self.counts *= (0.5 ** (days / _HALF_LIVES)).astype(np.float32)
 
     def add(self, products: Array, counts: Array, age: float) -> None:
-        self.counts[products] = (self.counts[products] + counts * 0.5 ** (age / _HALF_LIVES)).clip(0)
+        # A product comes twice if its variants were grouped after the counting.
+        np.add.at(self.counts, products, (counts * 0.5 ** (age / _HALF_LIVES)).astype(np.float32))
+        self.counts[products] = self.counts[products].clip(0)

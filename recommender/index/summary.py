@@ -8,7 +8,7 @@ from recommender.index.delta import Delta, Links
 from recommender.index.index import Index
 from recommender.index.popularity import COUNTS
 from recommender.index.relation import ANY, Relation
-from recommender.index.table import EDGE, SUM, by_row, edges_of, gather, heaviest
+from recommender.index.table import EDGE, SUM, edges_of, gather, heaviest
 from recommender.index.trail import Trail, trail_of
 from recommender.kernels import Array, kernel
 from recommender.scored import id_of
@@ -68,7 +68,7 @@ def _links(index: Index, trail: Trail, relation: Relation, session_weights: Arra
         is_target = np.isin(trail.kind, relation.targets)
         sessions, products = trail.distinct(is_target & (trail.user[trail.session] >= 0))
         edges = edges_of(trail.user[sessions], products, session_weights[sessions], trail.sign[sessions])
-        return Links(trail.users, by_row(edges).tobytes())
+        return Links(trail.users, edges.tobytes())
     is_origin = np.isin(trail.kind, relation.origins)
     if relation.key == "url":
         names, keys = trail.urls, trail.url

@@ -24,8 +24,12 @@ def edges_of(rows: Any, columns: Any, weights: Any, sessions: Any = 1) -> Array:
     return edges
 
 
-def by_row(edges: Array) -> Array:
-    return edges.take(np.argsort(edges["row"], kind="stable"))
+def _runs(edges: Array) -> tuple[Array, Array]:
+    """The edges with each row's together, and the bounds of the rows. A graph's mostly come that way."""
+    bounds = np.flatnonzero(np.diff(edges["row"], prepend=-1, append=-1))
+    if np.diff(np.sort(edges["row"][bounds[:-1]])).all():
+        return edges, bounds
+    return _runs(edges.take(np.argsort(edges["row"], kind="stable")))
 
 
 @kernel
@@ -47,16 +51,13 @@ class Table(Part):
         return self._used > 0
 
     def add(self, edges: Array, day: float = 0.0) -> None:
-        finish(self.adding(by_row(edges), day))
+        finish(self.adding(edges, day))
 
     def adding(self, edges: Array, day: float) -> Steps:
-        """Add to the sums. Negative edges take away, and an entry that no session backs is dropped.
-
-        A row's edges come together.
-        """
+        """Add to the sums. Negative edges take away, and an entry that no session backs is dropped."""
         if not len(edges):
             return
-        bounds = np.flatnonzero(np.diff(edges["row"], prepend=-1, append=-1))
+        edges, bounds = _runs(edges)
         self.heads = grown(self.heads, edges["row"].max() + 1)
         self._columns = max(self._columns, edges["column"].max() + 1)
         sums, rows = np.zeros(self._columns, SUM), max(1, ENTRIES_A_STEP // self.width)
@@ -117,9 +118,9 @@ class Bags(Part):
         old = self.members.edges(bags, day)
         change = np.concatenate([edges_of(old["row"], old["column"], -old["weight"], -1), edges])
         self.members.clear(bags)
-        yield from self.members.adding(by_row(edges), day)
+        yield from self.members.adding(edges, day)
         back = edges_of(change["column"], change["row"], change["weight"], change["sessions"])
-        yield from self.holders.adding(by_row(back), day)
+        yield from self.holders.adding(back, day)
 
 
 @kernel

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from engine_support import seeded, state, taught, visit
+from engine_support import proposed, seeded, state, taught, visit
 from hypothesis import given
 from hypothesis import strategies as st
 
 from recommender.index import table
 from recommender.index.overview import Overview
+from recommender.index.popularity import COLUMN
 from recommender.index.table import EDGE, Table, edges_of
 from recommender.logs import events_frame
 from recommender.model import Model
@@ -81,3 +82,16 @@ def test_variants_and_prices_are_still_counted_after_a_save(saved, tmp_path):
     model.upsert([Product("A-S", "A", available=False), Product("C", price=3), Product("D", price=4)])
     assert not model.index.stock.sold_out[model.index.products.ids["A"]]
     assert model.index.shelf.priced[0] == 3
+
+
+def test_a_delta_from_before_two_skus_were_grouped_counts_for_their_group():
+    events = [
+        *visit("M", *"ABC", session="m"),
+        *visit("N", "A", session="n"),
+        *visit("S", *"CDE", session="s"),
+    ]
+    model, delta = Model(), Model().summarise(events_frame(events))
+    model.upsert([Product("S", "shirt"), Product("M", "shirt")])
+    model.apply(delta)
+    assert set(proposed(model, "next", state(visit("S")))) == set("ABCDE")
+    assert model.index.popularity.counts[model.index.products.ids["shirt"], COLUMN["views"]] == 2

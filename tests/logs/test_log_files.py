@@ -240,7 +240,7 @@ def test_any_cells_survive_with_their_lines_wherever_a_batch_ends(tmp_path_facto
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batch, "BATCH_CHARS", size)
         patch.setattr(delimited, "HEADER_WITHIN_LINES", 1)
-        parts = list(delimited.read_delimited(path, Dialect().names))
+        parts = list(delimited.read_delimited(path, Dialect().aliases))
     found = [pair for part in parts for pair in zip(part.lines, part.columns[1], strict=True)]
     assert [(line, (cell or "").strip()) for line, cell in found] == expected
 

@@ -41,7 +41,8 @@ def test_a_child_that_will_not_end_is_killed():
     assert child.status == -signal.SIGKILL
 
 
-def test_a_child_runs_as_nicely_as_asked(tmp_path):
-    with (tmp_path / "output").open("wb") as output:
-        Child(["nice"], output=output, niceness=3).wait(60)
-    assert int((tmp_path / "output").read_text()) == min(19, psutil.Process().nice() + 3)
+def test_a_child_runs_as_nicely_as_asked():
+    child = Child(["sleep", "600"], niceness=3)
+    niceness = psutil.Process(child.pid).nice()
+    child.kill()
+    assert niceness == min(19, psutil.Process().nice() + 3)

@@ -1,5 +1,7 @@
 """The routes for operators. Each docstring is the route's text in the OpenAPI document."""
 
+import asyncio
+
 from aiohttp import web
 from msgspec import Raw
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -13,6 +15,9 @@ from streams.explanations import ask
 from streams.store import SessionStore
 from workers.gateway.refusal import Refusal
 from workers.gateway.routing import Call, Route
+
+SAVING_PAUSES = (0.03, 0.1, 0.5)
+"""A list is pushed a moment before its session is saved."""
 
 
 async def alive(_: Call) -> dict[str, str]:
@@ -53,7 +58,11 @@ async def explain_session(call: Call) -> SessionView:
     """The session's events and list, and its candidates as the current model ranks them."""
     services, session_id = call.services, call.id
     ranked = await services.latest(session_id)
-    session = await SessionStore(services.redis, services.names).session(session_id)
+    for pause in (0, *SAVING_PAUSES):
+        await asyncio.sleep(pause)
+        session = await SessionStore(services.redis, services.names).session(session_id)
+        if session and session.steps and session.timestamp >= ranked.timestamp:
+            break
     steps, candidates, funnel = [], [], {}
     if session and session.steps:
         explanation = await ask(services.redis, services.settings.prefix, session_id, snapshot(session))

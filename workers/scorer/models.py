@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from time import monotonic
 from typing import Self
@@ -19,6 +21,7 @@ from schemas.lists import Ranking
 from schemas.products import Product
 from schemas.sessions import Request, Session
 from streams.catalog import LiveCatalog
+from streams.clients import now_ms
 from streams.context import Context
 from streams.loops import run_loops
 from workers.follower import ModelFollower
@@ -26,6 +29,7 @@ from workers.follower import ModelFollower
 BREATH_SECONDS = 0.004
 LEARNING_SHARE = 0.125
 """A delta takes turns with the lists, and gets this much time for each second that they had."""
+DELTA_AGE_MS = 600_000
 
 log = logging.getLogger(__name__)
 
@@ -115,8 +119,12 @@ class Models:
         self._name(len(deltas))
 
     async def _refresh(self, delta: bytes) -> None:
-        turn_ends = 0.0
-        for _ in self._own.index.applying(Delta.from_bytes(delta)):
+        index, turn_ends = self._own.index, 0.0
+        users = len(index.users)
+        for _ in index.applying(Delta.from_bytes(delta)):
+            if len(index.users) > users:  # The delta may be from before one of them was erased.
+                recent = bisect_left(self._erasures, now_ms() - DELTA_AGE_MS, key=attrgetter("at"))
+                users, self._obeyed = len(index.users), min(self._obeyed, recent)
             if (paused := monotonic()) > turn_ends:
                 await asyncio.sleep(BREATH_SECONDS)
                 turn_ends = monotonic() + (monotonic() - paused) * LEARNING_SHARE
