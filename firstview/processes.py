@@ -12,7 +12,7 @@ BAD_INPUT = 2
 
 # When the cores are full, the scorer goes first. The processes that feed it then find larger batches
 # waiting, which cost them less, whereas a list costs the same in any batch. Learning can wait for both.
-SCORING, BATCHING, LEARNING = 0, 7, 15
+SCORING, BATCHING, LEARNING = 0, 11, 19
 
 # The shell becomes the command, and leaves behind a watcher on a pipe that only the parent holds. However
 # the parent ends, SIGKILL included, the pipe closes and the watcher kills the child's process group.

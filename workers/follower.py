@@ -12,8 +12,6 @@ from schemas.settings import Settings
 
 POLL_SECONDS = 1.0
 MAX_PAUSE_SECONDS = 30.0
-LARGE_DELTA_BYTES = 64 << 20
-"""A delta is applied in parts between lists. The parts of a larger one would hold them up: we load anew."""
 
 OnBase = Callable[[Path | None, Sequence[bytes]], Awaitable[None]]
 """Takes a model's folder, or None for no model, and the deltas that go on top of it."""
@@ -70,11 +68,7 @@ class ModelFollower:
             await self._load(store, key, names)
         while self._on_delta and len(self._deltas) < len(names):
             name = names[len(self._deltas)]
-            delta = (await asyncio.to_thread(store.delta, name)).delta
-            if len(delta) > LARGE_DELTA_BYTES:
-                await self._load(store, key, names)
-                break
-            await self._on_delta(delta)
+            await self._on_delta((await asyncio.to_thread(store.delta, name)).delta)
             self._deltas.append(name)
 
     async def _load(self, store: Store, key: str, names: list[str]) -> None:

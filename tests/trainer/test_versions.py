@@ -230,15 +230,6 @@ async def test_a_follower_loads_only_what_changed(local):
     assert seen == [(first, 0), "delta", (first, 0)]
 
 
-async def test_a_large_delta_is_loaded_beside_the_serving_model(local, monkeypatch):
-    monkeypatch.setattr("workers.follower.LARGE_DELTA_BYTES", 10)
-    shop, (follower, seen) = Shop(local), following(local)
-    await follower.start()
-    shop.sell("A", "B")
-    await follower.poll()
-    assert [deltas for _, deltas in seen] == [0, 1]
-
-
 def test_an_unknown_kind_of_store_is_refused():
     refused = run_cli("models", "--model-store", "nothing://here")
     assert refused.returncode and "Cannot open the model store" in refused.stderr
