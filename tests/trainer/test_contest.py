@@ -1,11 +1,12 @@
 import pytest
+import uvloop
 
 from recommender.generate import generate_shop
 from recommender.model import Model
 from recommender.training import contest as module
 from recommender.training.contest import contest
 from recommender.versions import Head, Version
-from workers.trainer.retraining import is_due
+from workers.trainer.retraining import Job, is_due, retrain
 
 HOUR = 3_600_000
 
@@ -61,3 +62,9 @@ def test_the_schedule(has_ranker, new, hours_since, hours, due):
         versions=[Version(0, "", "", "", 0, "", has_ranker)], events=10_000 + new, retrained_events=10_000
     )
     assert is_due(head, hours, hours_since * HOUR) == due
+
+
+def test_a_retraining_that_fails_leaves_the_trainer_a_verdict(tmp_path):
+    job = Job(str(tmp_path), None, "shop", "UTC", "no-such-model", [], 0, None, False, [])
+    verdict = uvloop.run(retrain(job))  # The workers' own loop, which starts processes in its own way.
+    assert (verdict.ranker, verdict.text[:31]) == (None, "Retraining failed with status 1")

@@ -65,7 +65,7 @@ def is_due(head: Head, hours: float, now: int) -> bool:
 async def retrain(job: Job) -> Verdict:
     pipe = asyncio.subprocess.PIPE
     command = (sys.executable, "-P", "-m", __name__)
-    child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, process_group=0)
+    child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
     assert child.stdin and child.stdout
     try:
         data = msgpack.encode(job)
@@ -106,6 +106,7 @@ def _end_with_trainer() -> None:
 
 
 if __name__ == "__main__":
+    os.setpgrp()  # Ctrl-C is for the trainer, which ends us.
     os.nice(19)
     # Only the verdict may reach the trainer, whatever a library prints.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as out:
