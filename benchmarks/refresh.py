@@ -73,7 +73,10 @@ def _round(refresher: Refresher, scorer: Model, events: pl.DataFrame) -> tuple[f
 def latencies(bench: Bench) -> None:
     for rate in bench.rates or (RATE,):
         for mode, changes in MODES.items():
-            with running(replace(bench.settings(), model=str(bench.model_folder), **changes)) as stack:
+            settings = replace(
+                bench.settings(), model=str(bench.model_folder), log_level="warning", **changes
+            )
+            with running(settings) as stack:
                 store = open_store(stack.settings)
                 assert store
                 with closing(Crowd(stack.settings, visits(bench, SHORT_SESSION), rate)) as crowd:
