@@ -15,6 +15,7 @@ from streams.writer import send
 MAX_WAITING = 2000
 SEND_SECONDS = 0.05
 COMMIT_SECONDS = 0.5
+WEDGED_SECONDS = 30
 
 
 class Outbox:
@@ -27,6 +28,8 @@ class Outbox:
         self._sent: dict[TopicPartition, int] = {}
         self._work = asyncio.Event()
         self._turn = asyncio.Lock()
+        self._last_excuse = time.monotonic()
+        """When there was last nothing to commit, or no Kafka to take it."""
 
     async def put(self, lists: list[RankedList], offsets: dict[TopicPartition, int]) -> None:
         self._lists += lists
@@ -40,13 +43,24 @@ class Outbox:
         while True:
             if not self._sent:
                 await self._work.wait()
+                self._last_excuse = time.monotonic()
             await asyncio.sleep(SEND_SECONDS)
             self._work.clear()
             await persist(self._send)
             if time.monotonic() > commit_at:
                 commit_at = time.monotonic() + COMMIT_SECONDS
-                with suppress(*OUTAGES):
-                    await self._commit()
+                await self._commit_or_end()
+
+    async def _commit_or_end(self) -> None:
+        """After an outage aiokafka may fetch on and never rejoin its group. Only a restart mends that."""
+        try:
+            await self._commit()
+            self._last_excuse = time.monotonic()
+        except OUTAGES as error:
+            if not await self._producer.client.force_metadata_update():
+                self._last_excuse = time.monotonic()
+            elif time.monotonic() - self._last_excuse > WEDGED_SECONDS:
+                raise RuntimeError("Kafka answers, but has long taken no commit") from error
 
     async def hand_over(self) -> None:
         """Finish if that is quick. Otherwise the partitions' next owner makes the same lists again."""
