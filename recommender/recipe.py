@@ -11,6 +11,7 @@ from recommender.kernels import Array
 from recommender.sources import (
     AnySource,
     Arrivals,
+    Beside,
     Graph,
     Neighbours,
     Popular,
@@ -115,6 +116,9 @@ DEFAULT = Recipe(
         Graph("user_views", "seen_before", 15, relation="user_views", start="user"),
         Graph("user_carts", "seen_before", 15, relation="user_carts", start="user"),
         Graph("user_purchases", "bought_before", 15, relation="user_purchases", start="user"),
+        _hop("user_hop", 20, "user_views", breadth=10),
+        Beside("near_price", "similar", 30, by="price"),
+        Beside("near_sku", "similar", 12, by="sku"),
         Text("text", "similar", 40),
         _hop("text_hop", 30, "text", breadth=10),
         Vector("description", "similar", 40, space="description"),
@@ -131,7 +135,7 @@ DEFAULT = Recipe(
     objective="softmax",
     heads=(
         Head("next", Gains(soon=0.4, next=1.0), trees=130, leaves=31, l2=10.0),
-        Head("wish", Gains(carted=0.4, bought=1.0), trees=150, leaves=15, l2=200.0),
+        Head("wish", Gains(carted=0.4, bought=1.0), trees=120, leaves=15, l2=80.0),
     ),
 )
 

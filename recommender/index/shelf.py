@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from recommender.index.lineup import Lineup
 from recommender.index.parts import Part, Vocabulary, grown
 from recommender.index.space import Space
 from recommender.index.table import Table, edges_of
@@ -29,6 +30,7 @@ class Shelf(Part):
         self.priced = np.zeros(1, np.int64)
         """How many products had a price when the deciles were set."""
         self._priced_now = 0
+        self.lineups = {"price": Lineup(by_price=True), "sku": Lineup(by_price=False)}
         self.words = Words()
         self.arrivals = Table(PRODUCTS_PER_WORD, half_life=2.0)
         """From a word to the products with it that came after training."""
@@ -42,17 +44,23 @@ class Shelf(Part):
     def restore(self, arrays: Mapping[str, Array], prefix: str = "") -> None:
         super().restore(arrays, prefix)
         self._priced_now = int(np.count_nonzero(self.facts["decile"]))
+        self._line_up(np.arange(len(self.facts), dtype=np.int32), np.zeros_like(self.facts))
 
     def put(self, ids: Array, products: Sequence[Product], arrived: Array, day: float) -> None:
-        category_of = cache(self._category)
+        category_of, before = cache(self._category), self.facts[ids]
         self.facts["category"][ids] = [category_of(product.category or "") for product in products]
         self.facts["brand"][ids] = [self.brands.add(p.brand.casefold()) if p.brand else 0 for p in products]
         self._price(ids, np.log1p(np.array([product.price for product in products], np.float32)))
+        self._line_up(ids, before)
         words = self.words.put(ids, products)
         words = words[np.isin(words["row"], arrived)]
         self.arrivals.add(edges_of(words["column"], words["row"], words["weight"]), day)
         self.spaces["description"].put(ids, [product.description_vector for product in products])
         self.spaces["image"].put(ids, [product.image_vector for product in products])
+
+    def _line_up(self, ids: Array, before: Array) -> None:
+        for lineup in self.lineups.values():
+            lineup.move(ids, before, self.facts[ids])
 
     def _price(self, ids: Array, prices: Array) -> None:
         """The deciles are set anew whenever the priced products have doubled."""

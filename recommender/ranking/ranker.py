@@ -1,7 +1,8 @@
 """Scores candidates by a mix of two chances: of being looked at next, and of being carted or bought.
 
 Views are plentiful and say where a visitor goes; wishes are rare and say what sells. One model fitted on
-both learns only the views, so each has its own.
+both learns only the views, and one fitted on wishes alone learns little. So the first head learns the views,
+and the second only how wishes differ from them.
 """
 
 import numpy as np
@@ -14,8 +15,6 @@ from schemas.lists import LIST_LENGTH, NO_ANCHOR
 
 SEPARATOR = "\n=====\n"
 WISH_SHARE = 0.25
-FIRST_WISH_SHARE = 0.9
-"""The first list may be the only one that a visitor sees, so who gets into it leans towards what sells."""
 
 
 class Ranker:
@@ -25,15 +24,15 @@ class Ranker:
         self.heads = [Trees(part) for part in text.split(SEPARATOR)]
 
     def predict(self, features: Array, candidates: Candidates) -> Array:
-        scores = [head.predict(features) for head in self.heads]
-        if len(scores) == 1:
-            return scores[0]
-        return mix(candidates.offsets, candidates.rows, candidates.visits.first_views, *scores)
+        next, *others = (head.predict(features) for head in self.heads)
+        if not others:
+            return next
+        return mix(candidates.offsets, candidates.rows, candidates.visits.first_views, next, next + others[0])
 
     def contributions(self, features: Array) -> Array:
         """For each candidate, what each feature added to the heads' scores, in the shares of their mix."""
-        parts = [head.contributions(features) for head in self.heads]
-        return (1 - WISH_SHARE) * parts[0] + WISH_SHARE * parts[-1]
+        next, *others = (head.contributions(features) for head in self.heads)
+        return next + WISH_SHARE * others[0] if others else next
 
 
 @kernel
@@ -50,8 +49,8 @@ def mix(offsets: Array, rows: Array, first_views: Array, next: Array, wish: Arra
             for at in range(last - first):
                 chance = (1 - WISH_SHARE) * views[at] + WISH_SHARE * wishes[at]
                 scores[first + at] = np.log(np.float32(chance + 1e-30))
-        if first_views[session]:
-            _shortlist(scores[new:end], views, wishes, LIST_LENGTH - 1)
+        if first_views[session]:  # It may be the only list that a visitor sees, so it holds what sells.
+            _shortlist(scores[new:end], wish[new:end], LIST_LENGTH - 1)
     return scores
 
 
@@ -66,11 +65,11 @@ def _softmax(scores: Array) -> Array:
 
 
 @kernel
-def _shortlist(scores: Array, views: Array, wishes: Array, places: int) -> None:
+def _shortlist(scores: Array, wish: Array, places: int) -> None:
     """Lower the scores of those who get no place, until they are below all who do."""
     items = np.empty(len(scores), np.int64)
     for at in range(len(scores)):
-        items[at] = pack((1 - FIRST_WISH_SHARE) * views[at] + FIRST_WISH_SHARE * wishes[at], at, 0)
+        items[at] = pack(wish[at], at, 0)
     sort_best(items, places)
     worst_in, best_out = np.inf, -np.inf
     for item in items[:places]:

@@ -1,4 +1,4 @@
-"""Fits LightGBM to examples, once for each head of the recipe."""
+"""Fits LightGBM to examples, once for each head of the recipe. A head starts from the earlier ones' scores."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +10,7 @@ from recommender.kernels import Array
 from recommender.model import Model
 from recommender.progress import Progress
 from recommender.ranking.ranker import SEPARATOR, Ranker
+from recommender.ranking.trees import Trees
 from recommender.recipe import Gains, Head
 from recommender.training.examples import Examples
 from recommender.training.lessons import BOUGHT, CARTED, NEXT, SOON
@@ -38,23 +39,26 @@ def boost(model: Model, examples: Sequence[Examples], progress: Progress) -> Ran
         if sum(map(np.count_nonzero, taught)) < (MIN_GROUPS if texts else 1):
             break
         kept = [each.of_groups(groups) for each, groups in zip(examples, taught, strict=True)]
-        if not (text := _grow(model, head, [each for each in kept if len(each.sizes)], progress)):
+        if not (text := _grow(model, head, [each for each in kept if len(each.sizes)], texts, progress)):
             break
         texts.append(text)
     return Ranker(SEPARATOR.join(texts)) if texts else None
 
 
 def _gains(examples: Examples, gains: Gains) -> Array:
-    """The products that share an outcome in a group share its gain, by the root of their number."""
+    """The products that share an outcome in a group share its gain, by the root of their number.
+
+    A wish is in all of its session's lessons before it. The nth counts 1 / n, or long sessions would rule.
+    """
     starts, total = examples.sizes.cumsum() - examples.sizes, np.zeros(len(examples.labels), np.float32)
     for outcome, gain in (
         (SOON, gains.soon),
         (NEXT, gains.next),
-        (CARTED, gains.carted),
-        (BOUGHT, gains.bought),
+        (CARTED, gains.carted / examples.numbers),
+        (BOUGHT, gains.bought / examples.numbers),
     ):
         had = (examples.labels & outcome > 0).astype(np.float32)
-        total += gain * had / np.sqrt(np.add.reduceat(had, starts).clip(1)).repeat(examples.sizes)
+        total += had * (gain / np.sqrt(np.add.reduceat(had, starts).clip(1))).repeat(examples.sizes)
     return total
 
 
@@ -65,9 +69,15 @@ def _teaches(sizes: Array, gains: Array) -> Array:
     return differs
 
 
-def _grow(model: Model, head: Head, examples: Sequence[Examples], progress: Progress) -> str | None:
+def _grow(
+    model: Model, head: Head, examples: Sequence[Examples], earlier: Sequence[str], progress: Progress
+) -> str | None:
     gains = np.concatenate([_gains(each, head.gains) for each in examples])
     sizes = np.concatenate([each.sizes for each in examples])
+    # A sampled example stands for those left out. Without this, deep candidates would seem too good.
+    start = np.log(np.concatenate([each.stands_for for each in examples]))
+    for trees in map(Trees, earlier):
+        start += np.concatenate([trees.predict(each.features.T.copy()) for each in examples])
     is_ours = model.recipe.objective in _GRADIENTS
     parameters: dict[str, Any] = {
         **_ALWAYS,
@@ -82,8 +92,7 @@ def _grow(model: Model, head: Head, examples: Sequence[Examples], progress: Prog
         [each.features for each in examples],
         np.ceil(10 * gains).clip(0, 30),
         group=sizes,
-        # A sampled example stands for those left out. Without this, deep candidates would seem too good.
-        init_score=np.log(np.concatenate([each.stands_for for each in examples])),
+        init_score=start,
         feature_name=model.features.names,
         params=parameters,
     )

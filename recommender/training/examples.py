@@ -24,12 +24,15 @@ class Examples(NamedTuple):
     stands_for: Array
     sizes: Array
     """How many examples each group has. A ranker compares examples within a group."""
+    numbers: Array
+    """For each group, its lesson's number."""
 
     def of_groups(self, chosen: Array) -> "Examples":
         if chosen.all():
             return self
         rows = chosen.repeat(self.sizes)
-        return Examples(self.features[rows], self.labels[rows], self.stands_for[rows], self.sizes[chosen])
+        by_row = self.features[rows], self.labels[rows], self.stands_for[rows]
+        return Examples(*by_row, self.sizes[chosen], self.numbers[chosen])
 
 
 def sample_lessons(
@@ -87,5 +90,6 @@ def _examples(model: Model, lessons: Sequence[Lesson], random: np.random.Generat
     kept &= np.isin(
         groups, groups[kept][1:][np.diff(groups[kept]) == 0]
     )  # One example alone teaches nothing.
-    sizes = np.unique(groups[kept], return_counts=True)[1]
-    return Examples(batch.features.T[kept], labels[kept], stands_for[kept], sizes)
+    groups, sizes = np.unique(groups[kept], return_counts=True)
+    numbers = np.array([lesson.number for lesson in lessons])[groups // 2]
+    return Examples(batch.features.T[kept], labels[kept], stands_for[kept], sizes, numbers)

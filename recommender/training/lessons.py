@@ -21,6 +21,8 @@ class Lesson(NamedTuple):
     first_view: bool
     labels: dict[str, int]
     cases: list[Case]
+    number: int
+    """Which of its session's lessons it is, from 1."""
 
 
 def lessons_of(events: Sequence[Event], product: Callable[[str], str]) -> list[Lesson]:
@@ -32,7 +34,7 @@ def lessons_of(events: Sequence[Event], product: Callable[[str], str]) -> list[L
     ]
     wishes = [step for step in steps if step[1] != "view"]
     end = steps[min(len(steps), MAX_EVENTS) - 1][0] if steps else -1
-    lessons = []
+    lessons: list[Lesson] = []
     for request, cases in questions(
         [e for e in events if e.timestamp <= end or e.type == "purchase"], product
     ):
@@ -48,5 +50,6 @@ def lessons_of(events: Sequence[Event], product: Callable[[str], str]) -> list[L
             if case.task == "next":
                 for name in case.targets:
                     labels[name] = labels.get(name, 0) | NEXT
-        lessons.append(Lesson(request.session, request.trigger == "first_view", labels, cases))
+        first_view = request.trigger == "first_view"
+        lessons.append(Lesson(request.session, first_view, labels, cases, len(lessons) + 1))
     return lessons

@@ -174,3 +174,13 @@ def test_a_changed_title_replaces_the_old_one():
     assert [
         list(proposed(model, "search", state(visit("B", f"search {query}")))) for query in ("hat", "mug")
     ] == [[], ["A"]]
+
+
+def test_products_beside_one_are_of_its_category_and_nearest_in_price_or_sku():
+    prices = {"ink-1": 10, "ink-2": 90, "ink-3": None, "ink-4": 50, "ink-5": 12}
+    catalog = [Product(sku, category="Ink", price=price) for sku, price in prices.items()]
+    model = taught(catalog=[*catalog, Product("ink-6", category="Pens", price=10), Product("ink-7")])
+    assert list(proposed(model, "near_price", state(visit("ink-6", "ink-1")))) == ["ink-5", "ink-4", "ink-2"]
+    assert list(proposed(model, "near_sku", state(visit("ink-5")))) == ["ink-4", "ink-3", "ink-2", "ink-1"]
+    for source, sku in (("near_price", "ink-3"), ("near_sku", "ink-7"), ("near_sku", "unknown")):
+        assert not proposed(model, source, state(visit(sku)))

@@ -12,6 +12,7 @@ from recommender.index.popularity import COLUMN
 from recommender.index.table import EDGE, Table, edges_of
 from recommender.logs import events_frame
 from recommender.model import Model
+from recommender.scored import MAX_ID
 from schemas.products import Product
 
 changes = st.builds(
@@ -95,3 +96,30 @@ def test_a_delta_from_before_two_skus_were_grouped_counts_for_their_group():
     model.apply(delta)
     assert set(proposed(model, "next", state(visit("S")))) == set("ABCDE")
     assert model.index.popularity.counts[model.index.products.ids["shirt"], COLUMN["views"]] == 2
+
+
+placed = st.builds(
+    Product,
+    st.sampled_from("ABCDEFGH"),
+    category=st.sampled_from([None, "Hats", "Mugs"]),
+    price=st.sampled_from([None, 0, 5, 7, 1e15]),
+)
+
+
+@seeded
+@given(st.lists(st.lists(placed, min_size=1, max_size=6, unique_by=lambda each: each.sku), max_size=8))
+def test_lineups_follow_every_upsert_and_a_save(upserts):
+    model, loaded, latest = Model(), Model(), {}
+    for products in upserts:
+        model.upsert(products)
+        latest |= {product.sku: product for product in products}
+    loaded.index.restore(model.index.dump())
+    ids, categories = model.index.products.ids, model.index.shelf.categories.ids
+    rows = [(categories[p.category], p.price, ids[name]) for name, p in latest.items() if p.category]
+    expected = {
+        "price": sorted(row for row in rows if row[1] is not None),
+        "sku": sorted(row[::2] for row in rows),
+    }
+    for index in (model.index, loaded.index):
+        for by, lineup in index.shelf.lineups.items():
+            assert (lineup.keys & MAX_ID).tolist() == [row[-1] for row in expected[by]]
