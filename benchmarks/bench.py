@@ -3,12 +3,14 @@
 import os
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from firstview.servers import free_port, servers
 from schemas.settings import Settings
@@ -93,6 +95,10 @@ class Bench:
     def serving(self) -> Settings:
         """As `serve --model` has them, so a stack starts servers of its own, whose CPU time can be told."""
         return Settings(port=0, model=str(self.model_folder), log_level="warning")
+
+    def report_latency(self, seconds: Sequence[float]) -> None:
+        for percentile in (50, 99):
+            self.report(f"latency p{percentile}", float(np.percentile(seconds, percentile)) * 1e3, "ms")
 
     def report(self, what: str, value: float, unit: str = "") -> None:
         self.figures.append((what, value, unit))

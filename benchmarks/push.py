@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from urllib.request import Request, urlopen
 
-import numpy as np
 import polars as pl
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
@@ -89,10 +88,7 @@ def _watched(stack: Stack) -> Iterator[list[dict[str, float]]]:
 def _report(bench: Bench, outcome: Outcome, cpu: dict[str, float], samples: list[dict[str, float]]) -> None:
     events = len(outcome.latencies)
     bench.report("lists pushed", outcome.lists / bench.seconds, "a second")
-    for percentile in (50, 99):
-        bench.report(
-            f"latency p{percentile}", float(np.percentile(outcome.latencies, percentile)) * 1e3, "ms"
-        )
+    bench.report_latency(outcome.latencies)
     bench.report("fallbacks", outcome.fallbacks)
     bench.report("events answered only by a later event's list", events - outcome.lists)
     bench.report("events never answered", outcome.unanswered)

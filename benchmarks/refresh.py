@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import replace
 from statistics import median
 
-import numpy as np
 import polars as pl
 
 from benchmarks.bench import Bench
@@ -86,8 +85,6 @@ def latencies(bench: Bench) -> None:
                         outcome = crowd.open_loop(rate, bench.seconds)
                 published = store.head().revision - before
             print(f" {rate:,} lists a second, {mode}: {published} changes published")
-            for percentile in (50, 99):
-                latency = float(np.percentile(outcome.latencies, percentile))
-                bench.report(f"latency p{percentile}", latency * 1e3, "ms")
+            bench.report_latency(outcome.latencies)
             bench.report("fallbacks, and events never answered", outcome.fallbacks + outcome.unanswered)
             bench.report("CPU of the trainer, without retraining", 100 * cpu["trainer"] / bench.seconds, "%")

@@ -12,7 +12,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.request import Request, urlopen
 
-import numpy as np
 import polars as pl
 import psutil
 
@@ -70,9 +69,7 @@ def large_catalog(bench: Bench, products: int, vectors: bool) -> None:
             print(f" {RATE} lists and {upserts} upserts a second")
             with closing(Crowd(stack.settings, views, RATE)) as crowd, _upserting(stack, skus, upserts):
                 outcome = crowd.open_loop(RATE, bench.seconds)
-            for percentile in (50, 99):
-                latency = float(np.percentile(outcome.latencies, percentile))
-                bench.report(f"latency p{percentile}", latency * 1e3, "ms")
+            bench.report_latency(outcome.latencies)
             bench.report("fallbacks", outcome.fallbacks)
             bench.report("events never answered", outcome.unanswered)
         for name, pid in stack.pids.items():

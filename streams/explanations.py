@@ -11,6 +11,7 @@ from msgspec import msgpack
 from schemas.explanations import Explanation
 from schemas.sessions import Session
 from streams.clients import OUTAGES, AnyRedis
+from streams.line import Line
 
 WAIT_SECONDS = 3
 
@@ -43,10 +44,7 @@ def _questions(prefix: str) -> str:
 
 
 async def _post(redis: AnyRedis, key: str, message: object) -> None:
-    pipeline = redis.pipeline(transaction=False)
-    pipeline.rpush(key, msgpack.encode(message))
-    pipeline.expire(key, WAIT_SECONDS)
-    await pipeline.execute()
+    await Line(redis).send([("RPUSH", key, msgpack.encode(message)), ("EXPIRE", key, WAIT_SECONDS)])
 
 
 async def _take(redis: AnyRedis, key: str) -> bytes | None:

@@ -11,6 +11,7 @@ from msgspec import Struct, msgpack
 
 from schemas.names import Names
 from streams.clients import OUTAGES, AnyRedis
+from streams.line import Line
 
 LIFE_SECONDS = 5
 
@@ -41,12 +42,13 @@ class Heartbeat:
         try:
             while True:
                 beat = Beat(self._role, self._worker, list(self.partitions()), self.counts, self.model)
-                pipeline = self._redis.pipeline(transaction=False)
-                pipeline.set(self._key, msgpack.encode(beat), ex=LIFE_SECONDS)
-                pipeline.sadd(self._index, self._key)
-                pipeline.expire(self._index, LIFE_SECONDS)
+                commands = [
+                    ("SET", self._key, msgpack.encode(beat), "EX", LIFE_SECONDS),
+                    ("SADD", self._index, self._key),
+                    ("EXPIRE", self._index, LIFE_SECONDS),
+                ]
                 with suppress(*OUTAGES):
-                    await pipeline.execute()
+                    await Line(self._redis).send(commands)
                 await asyncio.sleep(0.5)
         finally:
             with suppress(*OUTAGES):

@@ -12,6 +12,7 @@ from schemas.histories import KEPT_MS, MAX_MARKS, Mark
 from schemas.names import Names
 from streams.blocks import Blocks
 from streams.clients import AnyRedis, now_ms
+from streams.line import Line
 from streams.store import State
 
 # Sorted sets, scored by event time, with the format's version in their keys. A history's members are a
@@ -68,12 +69,10 @@ class Histories:
         slots: defaultdict[int, dict[str, bytes]] = defaultdict(dict)
         for (kind, id_), members in sets.items():
             slots[self._slot(id_)][self._key(kind, id_)] = json.encode(members)
-        pipeline = self._redis.pipeline(transaction=False)
-        for slot in slots.values():
-            pipeline.execute_command(
-                "EVAL", _ADD, len(slot), *slot, oldest, KEPT_MS, MAX_MARKS, *slot.values()
-            )
-        await pipeline.execute()
+        limits = (oldest, KEPT_MS, MAX_MARKS)
+        await Line(self._redis).send(
+            [("EVAL", _ADD, len(slot), *slot, *limits, *slot.values()) for slot in slots.values()]
+        )
 
     async def read(self, user_id: str) -> list[tuple[int, str]]:
         """Times and SKUs, oldest first. A session's start has an empty SKU."""
@@ -85,11 +84,9 @@ class Histories:
         """Remove every mark that could have arrived by then."""
         user, until = _digest(user_id), at_ms + MAX_AHEAD_MS
         key = self._key(_HISTORY, user)
-        pipeline = self._redis.pipeline(transaction=False)
-        for session in {member[:_DIGEST_LENGTH] for member in await self._members(key, until)}:
-            pipeline.zrem(self._key(_OWNERS, session), user)
-        pipeline.zremrangebyscore(key, 0, until)
-        await pipeline.execute()
+        sessions = {member[:_DIGEST_LENGTH] for member in await self._members(key, until)}
+        disowning = [("ZREM", self._key(_OWNERS, session), user) for session in sessions]
+        await Line(self._redis).send([*disowning, ("ZREMRANGEBYSCORE", key, 0, until)])
 
     async def erase_session(self, session_id: str, at_ms: int) -> None:
         session, until = _digest(session_id), at_ms + MAX_AHEAD_MS

@@ -13,7 +13,7 @@ HEAD = np.dtype([("start", "<i8"), ("size", "<i4"), ("total", "<f4"), ("day", "<
 ENTRY = np.dtype([("column", "<u4"), ("weight", "<f4"), ("sessions", "<i4")])
 EDGE = np.dtype([("row", "<i4"), ("column", "<i4"), ("weight", "<f4"), ("sessions", "<i4")])
 SUM = np.dtype([("weight", "<f8"), ("sessions", "<i4"), ("row", "<i4")])
-"""Scratch for one column while a row is summed. `row` says which row it was last used for, from 1."""
+"""Scratch for one column while a row is summed. `row` marks the row that last used it; 0 is none."""
 ENTRIES_A_STEP = 10_000
 """About half a millisecond's work."""
 

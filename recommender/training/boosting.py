@@ -1,4 +1,4 @@
-"""Fits LightGBM to examples, once for each head of the recipe. A head starts from the earlier ones' scores."""
+"""Fits LightGBM to examples, once for each head. A head starts from the scores of the earlier ones."""
 
 from collections.abc import Sequence
 from typing import Any
