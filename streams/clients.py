@@ -19,8 +19,10 @@ from redis.exceptions import RedisClusterException, RedisError
 
 from schemas.errors import InputError
 from schemas.settings import Settings
+from streams.resets import survive_resets
 
 log = logging.getLogger(__name__)
+survive_resets()
 
 T = TypeVar("T")
 AnyRedis = Redis | RedisCluster

@@ -52,7 +52,7 @@ class Outbox:
                 await self._commit_or_end()
 
     async def _commit_or_end(self) -> None:
-        """After an outage aiokafka may fetch on and never rejoin its group. Only a restart mends that."""
+        """If one of aiokafka's own tasks dies, it fetches on outside its group until a restart."""
         try:
             await self._commit()
             self._last_excuse = time.monotonic()
