@@ -41,6 +41,7 @@ RECIPES = {
     "The same with the published loss": replace(DEFAULT, heads=(_LIGHT,), objective="published"),
     "No session kNN": _without("neighbours"),
     "No further hops": _without("hop"),
+    "No neighbours in price or SKU": _without("near"),
     "No user history": _without("user"),
     "No metadata": replace(DEFAULT, metadata=False),
 }

@@ -16,6 +16,7 @@ _SENTENCES: dict[Cause, str] = {
     "search": "Matches your search",
     "page": "Often chosen from the page you visited",
     "popular_in_category": "Popular in the same category as {}",
+    "same_category": "In the same category as {}",
     "popular": "Popular in the shop",
     "pinned": "Picked by the shop",
     "seen_before": "You looked at this on an earlier visit",

@@ -24,6 +24,9 @@ from recommender.sources.source import terms_of
 from recommender.visits import Attention
 from schemas.events import CART, PAGE, PURCHASE, VIEW
 
+MAX_SOURCES = 32
+"""A candidate has a bit for each."""
+
 
 class Gains(Struct, frozen=True):
     """What a candidate is worth for each thing that the session later did with it."""
@@ -60,6 +63,10 @@ class Recipe:
     first_view_only: bool = False
     """Learn from first views alone, with all of their candidates."""
     metadata: bool = True
+
+    def __post_init__(self) -> None:
+        if len(self.sources) > MAX_SOURCES or len(self.heads) > 2:
+            raise ValueError(f"a recipe has at most {MAX_SOURCES} sources and 2 heads")
 
     @cached_property
     def terms(self) -> Array:
@@ -117,8 +124,8 @@ DEFAULT = Recipe(
         Graph("user_carts", "seen_before", 15, relation="user_carts", start="user"),
         Graph("user_purchases", "bought_before", 15, relation="user_purchases", start="user"),
         _hop("user_hop", 20, "user_views", breadth=10),
-        Beside("near_price", "similar", 30, by="price"),
-        Beside("near_sku", "similar", 12, by="sku"),
+        Beside("near_price", "same_category", 30, by="price"),
+        Beside("near_sku", "same_category", 12, by="sku"),
         Text("text", "similar", 40),
         _hop("text_hop", 30, "text", breadth=10),
         Vector("description", "similar", 40, space="description"),

@@ -24,6 +24,7 @@ Cause = Literal[
     "pinned",
     "bought_before",
     "seen_before",
+    "same_category",
 ]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 """Stored lists hold positions in this, so a new cause goes at the end."""

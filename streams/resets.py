@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any
 
 from aiokafka.conn import AIOKafkaConnection, CloseReason
-from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.errors import KafkaConnectionError
 
 
 def survive_resets() -> None:
@@ -23,7 +23,7 @@ def _guarded(write: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return write(connection, *args, **kwargs)
         except RuntimeError as error:
-            if isinstance(error, KafkaError):
+            if type(error) is not RuntimeError:  # aiokafka's own errors derive from it.
                 raise
             connection.close(reason=CloseReason.CONNECTION_BROKEN)
             raise KafkaConnectionError(f"The connection to {connection.host} was reset") from error

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from engine_support import START, proposed, state, taught, visit
@@ -184,3 +186,8 @@ def test_products_beside_one_are_of_its_category_and_nearest_in_price_or_sku():
     assert list(proposed(model, "near_sku", state(visit("ink-5")))) == ["ink-4", "ink-3", "ink-2", "ink-1"]
     for source, sku in (("near_price", "ink-3"), ("near_sku", "ink-7"), ("near_sku", "unknown")):
         assert not proposed(model, source, state(visit(sku)))
+
+
+def test_a_recipe_with_more_sources_than_a_candidate_can_record_is_refused():
+    with pytest.raises(ValueError, match="at most 32 sources"):
+        replace(DEFAULT, sources=DEFAULT.sources * 2)
