@@ -74,11 +74,13 @@ class Index(Part):
 
     def add_products(self, names: Iterable[str]) -> Array:
         ids = self.products.add_all(names)
-        if len(self.products) > len(self.popularity.counts):
-            for part in (self.popularity, self.shelf, self.stock):
-                part.grow(len(self.products))
-            self._overview = None
+        self._make_room(len(self.products))
         return ids
+
+    def dump(self) -> dict[str, Array]:
+        # Or the first new product would have a scorer copy all vectors while visitors wait.
+        self._make_room(len(self.products) * 33 // 32)
+        return super().dump()
 
     def upsert(self, products: Sequence[Product], live: bool) -> None:
         known = len(self.products)
@@ -136,6 +138,12 @@ class Index(Part):
         if self._overview is None:
             self._overview = Overview(self.popularity.counts, self.stock)
         return self._overview
+
+    def _make_room(self, products: int) -> None:
+        if products > len(self.popularity.counts):
+            for part in (self.popularity, self.shelf, self.stock):
+                part.grow(products)
+            self._overview = None
 
     def _advance(self, delta: Delta) -> float:
         """Move the clock on to the delta, and return the delta's day.

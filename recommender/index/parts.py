@@ -22,7 +22,7 @@ def grown(array: Array, rows: int) -> Array:
     """The array with at least this many rows, the new ones zero. Growth by a share keeps appends cheap."""
     if rows <= len(array):
         return array
-    larger = np.zeros((max(rows, len(array) * 5 // 4), *array.shape[1:]), array.dtype)
+    larger = np.zeros((max(rows, len(array) * 9 // 8), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
 

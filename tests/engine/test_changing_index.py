@@ -123,3 +123,13 @@ def test_lineups_follow_every_upsert_and_a_save(upserts):
     for index in (model.index, loaded.index):
         for by, lineup in index.shelf.lineups.items():
             assert (lineup.keys & MAX_ID).tolist() == [row[-1] for row in expected[by]]
+
+
+def test_a_loaded_model_has_room_for_a_new_product(tmp_path):
+    taught(catalog=[Product(str(n), image_vector=(1, n)) for n in range(500)]).save(tmp_path / "model")
+    model = Model.load(tmp_path / "model")
+    space = model.index.shelf.spaces["image"]
+    vectors = space.vectors
+    model.upsert([Product("new", image_vector=(1, -1))])
+    assert space.vectors is vectors
+    assert next(iter(proposed(model, "image", state(visit("new"))))) == "new"
